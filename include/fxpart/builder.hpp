@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "fxpart/graph.hpp"
+
+namespace FXPART_EXPORT fxpart {
+
+namespace detail {
+struct Draft;
+}
+
+/// Makes a Graph, and is the one place that checks its invariants. Each function that adds a node returns
+/// an Argument that names it. A broken invariant throws InputError.
+///
+///     GraphBuilder builder;
+///     auto x = builder.placeholder("x");
+///     auto w = builder.parameter("w", "fc.weight");
+///     auto y = builder.call("y", "aten.linear.default", {x, w});
+///     builder.output({y});
+///     Graph graph = builder.build();
+class GraphBuilder {
+ public:
+  GraphBuilder();
+
+  Argument add(NodeSpec node);
+  Argument placeholder(std::string_view name, Value value = {});
+  Argument parameter(std::string_view name, std::string_view name_in_model, Value value = {});
+  Argument call(std::string_view name, std::string_view target, Argument::List args, Metadata meta = {});
+  /// Adds the output node, which returns the tuple of `values`.
+  void output(Argument::List values);
+
+  /// Names a node of this graph, which may be added later.
+  Argument reference(std::string_view name);
+  /// Whether this graph has a node of that name.
+  [[nodiscard]] bool contains(std::string_view name) const;
+
+  /// A builder for the nested graph that a `get_attr` with the target `name` stands for.
+  GraphBuilder nested(std::string_view name);
+
+  /// Finishes the whole graph, and leaves the builder empty. Nodes keep the order in which they were
+  /// added, except that none precedes its inputs and the output comes last.
+  Graph build(Provenance provenance = {});
+
+ private:
+  GraphBuilder(std::shared_ptr<detail::Draft> draft, std::size_t scope);
+
+  std::shared_ptr<detail::Draft> draft_;
+  std::size_t scope_ = 0;
+};
+
+}  // namespace FXPART_EXPORT fxpart

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+#include "fxpart/context.hpp"
+#include "fxpart/graph.hpp"
+
+namespace FXPART_EXPORT fxpart {
+
+struct LoadOptions {
+  /// Which graph to take from an archive. Needed only if it holds several.
+  std::string model{};
+  /// What errors call a buffer or a stream.
+  std::string name{};
+};
+
+/// Reads a `.pt2` archive, bare export JSON or graph JSON, told apart by content. Of an archive it reads
+/// the graph's entry alone, and checks its checksum. Throws InputError.
+Graph load(const std::filesystem::path& file, const LoadOptions& options = {}, const Context& context = {});
+Graph load_buffer(std::string_view bytes, const LoadOptions& options = {}, const Context& context = {});
+Graph load_stream(std::istream& stream, const LoadOptions& options = {}, const Context& context = {});
+
+/// The graph as graph JSON, one node a line. Loading it gives the same graph.
+std::string to_graph_json(const Graph& graph);
+
+/// Writes graph JSON. The file holds its old content or all of the new, whatever happens. Throws OutputError.
+void save(const Graph& graph, const std::filesystem::path& file);
+
+}  // namespace FXPART_EXPORT fxpart

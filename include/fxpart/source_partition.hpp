@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fxpart/context.hpp"
+#include "fxpart/node_filter.hpp"
+#include "fxpart/region.hpp"
+#include "fxpart/source.hpp"
+
+namespace FXPART_EXPORT fxpart {
+
+/// The nodes that one call of a module or function left in one subgraph.
+struct SourcePartition : Region {
+  /// Spelled as it was asked for.
+  std::string source{};
+  /// The module that was called, or the one in which the function was. It points into the graph.
+  std::string_view module_path{};
+  /// Which of this source's calls at `module_path` it is, from 0, in the order in which they run.
+  std::size_t call_index = 0;
+  /// Numbers the calls of one result. A call that spans graphs has a partition in each, all with its number.
+  std::size_t call_id = 0;
+};
+
+/// Maps each wanted source to its partitions.
+struct SourcePartitions {
+  struct Entry {
+    std::string source;
+    /// Graph by graph, then by first node.
+    std::vector<SourcePartition> partitions;
+  };
+
+  /// In the order asked. A source that found nothing has an entry too.
+  std::vector<Entry> entries;
+  /// Where the file lacks facts that the answer needs.
+  std::vector<std::string> notes;
+
+  /// Throws QueryError if `source` was not asked for.
+  const std::vector<SourcePartition>& operator[](std::string_view source) const&;
+  std::vector<SourcePartition> operator[](std::string_view source) &&;
+  [[nodiscard]] auto begin() const { return entries.begin(); }
+  [[nodiscard]] auto end() const { return entries.end(); }
+  /// The partitions of all sources. No call is among them twice.
+  [[nodiscard]] std::vector<SourcePartition> all() const;
+};
+
+/// Finds every call of the wanted sources, in nested graphs too. A partition is kept only if all its nodes
+/// pass `filter_fn`. A call that several sources name goes to the most exact of them. Takes linear time
+/// for each source.
+SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Source>& wanted_sources,
+                                       const NodeFilter& filter_fn = {}, const Context& context = {});
+
+/// A release of PyTorch whose own `get_source_partitions` can be reproduced.
+enum class Compat : std::uint8_t { torch_2_4, torch_2_14 };
+
+/// That release's answer, faults and all. Its boundaries come in graph order, and rules do not apply.
+SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Source>& wanted_sources,
+                                       Compat compat, const NodeFilter& filter_fn = {});
+
+/// Whether a node of `second` reads a node of `first`. One way only.
+bool check_subgraphs_connected(const Region& first, const Region& second);
+
+struct SourceCount {
+  std::string source;
+  SourceKind kind = SourceKind::family;
+  std::size_t partitions = 0;
+};
+
+/// The sources that find something in a graph: by kind, then by name.
+std::vector<SourceCount> list_sources(const Graph& graph, const Context& context = {});
+std::vector<SourceCount> list_sources(const Graph& graph, Compat compat);
+
+/// Those of `available` that are spelled most nearly as `wanted`.
+std::vector<SourceCount> near_sources(const Source& wanted, const std::vector<SourceCount>& available);
+
+}  // namespace FXPART_EXPORT fxpart

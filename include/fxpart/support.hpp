@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fxpart/pattern.hpp"
+#include "fxpart/source.hpp"
+#include "fxpart/split.hpp"
+
+namespace FXPART_EXPORT fxpart {
+
+/// Selects the calls that meet all the fields that are set.
+struct CallSelector {
+  /// `aten.add.Tensor`, `aten.add` for any overload, or `add` for the whole family.
+  std::vector<std::string> operators{};
+  /// These two judge a call's results and its inputs other than state. To be supported, all must have one of
+  /// the values; to be unsupported, one must.
+  std::vector<std::string> dtypes{};
+  std::vector<std::int64_t> ranks{};
+  /// Module globs.
+  std::vector<std::string> modules{};
+  /// The call lies in a match. A match that makes calls supported is also kept together.
+  std::optional<Pattern> pattern{};
+  /// Reported for a call that this makes unsupported.
+  std::string reason{};
+};
+
+/// The arguments of `split` for one graph.
+struct SplitRequest {
+  Support support;
+  SplitOptions options;
+  /// Names that select nothing and look misspelled.
+  std::vector<std::string> warnings;
+};
+
+/// What a backend takes, apart from any graph.
+struct SupportRules {
+  /// Unset means everything. A higher-order call needs no entry: its nested graphs decide.
+  std::optional<std::vector<CallSelector>> supported{};
+  /// Beats `supported`.
+  std::vector<CallSelector> unsupported{};
+  std::vector<Source> keep_sources{};
+  std::vector<Pattern> keep_patterns{};
+  bool keep_qdq = false;
+  /// As in SplitOptions.
+  std::size_t min_size = 0;
+  bool connected = false;
+
+  [[nodiscard]] SplitRequest for_graph(const Graph& graph, const Context& context = {}) const;
+};
+
+}  // namespace FXPART_EXPORT fxpart

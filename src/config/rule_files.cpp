@@ -1,0 +1,106 @@
+// Source rules, custom schemas and lists of partitions.
+
+#include <fmt/format.h>
+
+#include "config/config_file.hpp"
+#include "fxpart/json.hpp"
+#include "graph/text.hpp"
+#include "io/json_text.hpp"
+
+namespace fxpart {
+namespace {
+
+std::string read_name(const JsonField& field, bool may_be_empty = false) {
+  const std::string_view name = field.string();
+  if ((name.empty() && !may_be_empty) || name.find_first_of(" \t\n*,") != text::npos)
+    field.expected("a dotted name, such as \"mylib.layers\"");
+  return std::string(name);
+}
+
+std::vector<RenameRule> read_renames(const JsonField& root, std::string_view key) {
+  std::vector<RenameRule> rules;
+  for (const JsonField& field : root.items_of(key)) {
+    field.allow_only({"from", "to", "scope"});
+    RenameRule rule{read_name(field["from"]), read_name(field["to"], key == "prefixes"),
+                    field.strings_of("scope")};
+    for (const RenameRule& earlier : rules) {
+      if (earlier.from == rule.from && earlier.scope == rule.scope && earlier.to != rule.to) {
+        field.refuse(
+            fmt::format("expected one rule for each name and scope, and '{}' is already mapped to '{}'",
+                        rule.from, earlier.to));
+      }
+    }
+    rules.push_back(std::move(rule));
+  }
+  return rules;
+}
+
+std::vector<Node> read_partition(const JsonField& field, const Graph& graph) {
+  const std::string_view path = field.is_array() ? "" : field.string_of("graph");
+  std::vector<Node> nodes;
+  for (const JsonField& name : field.is_array() ? field.items() : field["nodes"].items()) {
+    nodes.push_back(at_field(name, [&] {
+      return graph.at(path.empty() ? std::string(name.string()) : fmt::format("{}:{}", path, name.string()));
+    }));
+  }
+  if (nodes.empty()) field.expected("at least one node");
+  return nodes;
+}
+
+}  // namespace
+
+void from_json(const nlohmann::json& json, SourceRules& rules) {
+  const JsonField root(json);
+  root.check_format("fxpart.rules", 1);
+  root.allow_only({"format", "version", "blocked", "names", "prefixes", "families"});
+  SourceRules read{.names = read_renames(root, "names"), .prefixes = read_renames(root, "prefixes")};
+  for (const JsonField& prefix : root.items_of("blocked")) read.blocked.push_back(read_name(prefix));
+  if (const auto families = root.find("families")) {
+    for (const auto& [name, field] : families->members()) {
+      if (name.empty() || !std::ranges::all_of(name, text::is_word))
+        field.refuse("expected a family's name to be one word without dots");
+      std::vector<std::string>& members = read.families[std::string(name)];
+      for (const JsonField& member : families->items_of(name)) members.push_back(read_source(member).text());
+      if (members.empty()) field.expected("a list of one source or more");
+    }
+  }
+  rules = std::move(read);
+}
+
+SourceRules load_rules(const std::filesystem::path& file) {
+  return with_file_text(file,
+                        [](const std::string& content) { return parse_json(content).get<SourceRules>(); });
+}
+
+std::vector<Schema> load_schemas(const std::filesystem::path& file) {
+  return with_file_text(file, [](std::string content) {
+    std::vector<Schema> schemas;
+    if (content.find('\n') == text::npos) std::ranges::replace(content, '\r', '\n');
+    std::size_t number = 0;
+    for (const std::string_view line : text::split(content, '\n')) {
+      ++number;
+      if (text::trim(line).empty() || text::trim(line).starts_with('#')) continue;
+      try {
+        schemas.push_back(Schema::parse(line));
+      } catch (const InputError& error) {
+        throw error.within(fmt::format("line {}", number));
+      }
+    }
+    if (schemas.empty())
+      throw InputError(InputError::Kind::empty, "", "the file is empty: expected one schema a line");
+    return schemas;
+  });
+}
+
+std::vector<std::vector<Node>> load_partitions(const std::filesystem::path& file, const Graph& graph) {
+  return with_file_text(file, [&](const std::string& content) {
+    const nlohmann::json document = parse_json(content);
+    const JsonField root(document);
+    const JsonField list = root.is_array() ? root : root[root.find("matches") ? "matches" : "partitions"];
+    std::vector<std::vector<Node>> partitions;
+    for (const JsonField& field : list.items()) partitions.push_back(read_partition(field, graph));
+    return partitions;
+  });
+}
+
+}  // namespace fxpart

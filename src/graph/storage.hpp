@@ -1,0 +1,87 @@
+#pragma once
+
+// What stands behind a Graph and a GraphBuilder.
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <memory_resource>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "fxpart/graph.hpp"
+
+namespace fxpart::detail {
+
+/// Owns text. Equal strings that `intern` returns have the same address, so analyses may compare and hash
+/// targets, metadata and dtypes by `data()`.
+class StringPool {
+ public:
+  std::string_view intern(std::string_view text) {
+    if (text.empty()) return {};
+    const auto found = interned_.find(text);
+    return found != interned_.end() ? *found : *interned_.insert(copy(text)).first;
+  }
+
+  /// For text that is unlikely to recur.
+  std::string_view copy(std::string_view text) {
+    if (text.empty()) return {};
+    auto* stored = static_cast<char*>(arena_.allocate(text.size(), 1));
+    return {stored, text.copy(stored, text.size())};
+  }
+
+ private:
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_set<std::string_view> interned_{&arena_};
+};
+
+using NameTable = std::unordered_map<std::string_view, NodeId>;
+
+struct GraphStorage {
+  std::unique_ptr<StringPool> strings;
+  std::deque<NodeSpec> specs;
+  std::vector<NodeRecord> records;
+  /// Every id once and in order, then all input lists, then all user lists.
+  std::vector<NodeId> ids;
+  std::vector<Subgraph> subgraphs;
+  /// Parallel to `subgraphs`.
+  std::vector<NameTable> names;
+  std::vector<std::string_view> targets;
+  Provenance provenance;
+};
+
+/// Nodes as they were added. Their ids index `specs`, and change when the graph is assembled.
+struct Draft {
+  struct Scope {
+    std::string name;
+    std::string path;
+    NameTable names;
+    std::vector<NodeId> added;
+    std::map<std::string, std::size_t, std::less<>> children;
+  };
+
+  struct Slot {
+    std::size_t scope = 0;
+    /// False for a node that is so far only referred to.
+    bool added = false;
+  };
+
+  std::unique_ptr<StringPool> strings = std::make_unique<StringPool>();
+  std::deque<NodeSpec> specs;
+  std::vector<Slot> slots;
+  std::deque<Scope> scopes = std::deque<Scope>(1);
+};
+
+/// Such as "node 'relu' of graph 'true_graph_0'", for errors.
+std::string place_of(const Draft::Scope& scope, std::string_view node);
+
+/// Checks and orders a draft, and links its nodes.
+std::shared_ptr<const GraphStorage> assemble(Draft draft, Provenance provenance);
+
+/// Fills in each subgraph's calls, and marks the placeholders that they feed with state.
+void bind_nested_graphs(GraphStorage& storage, std::span<NodeSpec* const> specs);
+
+}  // namespace fxpart::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "io/bytes.hpp"
+
+namespace fxpart {
+
+/// The entry of a `.pt2` archive that holds a graph.
+struct GraphEntry {
+  std::string entry;
+  std::string model;
+  PaddedText text;
+};
+
+bool starts_like_zip(std::string_view bytes);
+
+/// Reads the graph called `model`, or the only one, and verifies its checksum. Throws InputError.
+GraphEntry read_archive_file(const std::filesystem::path& file, const std::string& model);
+GraphEntry read_archive_buffer(std::string_view bytes, const std::string& model);
+
+}  // namespace fxpart

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "io/export_document.hpp"
+#include "io/json_walker.hpp"
+
+namespace fxpart::exported {
+
+/// Reads the graphs of export JSON: their calls, arguments and tensor descriptions.
+class BodyParser {
+ public:
+  using Json = JsonWalker::Json;
+
+  explicit BodyParser(JsonWalker& walker) : json_(walker) {}
+
+  void read_body(Json& value, Body& body);
+  /// The member `name` of an object, or the bare string that early releases write in its place.
+  std::string_view read_name(Json& value);
+
+ private:
+  Call read_call(Json& value, Body& body);
+  Input read_input(Json& value, Body& body);
+  void read_metadata(Json& value, Call& call);
+
+  Argument read_argument(Json& value, Body& body);
+  Argument::List read_arguments(Json& value, Body& body);
+  std::optional<Argument> read_mention(std::string_view kind, Json& value, Body& body);
+  std::optional<Argument> read_constant(std::string_view kind, Json& value);
+  Argument read_symbolic(Json& value, ValueKind kind, Body& body);
+  Argument read_nested_graph(Json& value, Body& body);
+  Argument read_device(Json& value);
+  Argument read_complex(Json& value);
+  void skip_unknown_argument(Json& value);
+  template <class Read>
+  Argument read_list(Json& value, const Read& read);
+
+  void read_tensor(Json& value, Value& tensor);
+  Dim read_dim(Json& value);
+  std::string_view keep(std::string text);
+
+  JsonWalker& json_;
+  std::unordered_map<std::string_view, std::string_view> expressions_;
+  std::unordered_set<std::string> kept_;
+};
+
+}  // namespace fxpart::exported

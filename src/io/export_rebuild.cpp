@@ -1,0 +1,239 @@
+// Export JSON stores calls and the values that they pass. This restores the placeholder, get_attr, getitem
+// and output nodes around them.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "fxpart/builder.hpp"
+#include "graph/text.hpp"
+#include "io/export_document.hpp"
+#include "io/export_text.hpp"
+#include "io/module_paths.hpp"
+
+namespace fxpart::exported {
+namespace {
+
+/// `max_dim` for `torch.ops.aten.max.dim`.
+std::string name_from_target(std::string_view target) {
+  const bool is_operator = text::consume(target, "torch.ops.");
+  target = is_operator ? target.substr(target.find('.') + 1) : text::last_part(target);
+  std::string name;
+  for (std::size_t i = 0; i < target.size(); ++i) {
+    if (i > 0 && text::is_upper(target[i]) && text::is_lower(target[i - 1])) name += '_';
+    name += text::is_word(target[i]) ? text::to_lower(target[i]) : '_';
+  }
+  return name.empty() ? "call" : name;
+}
+
+bool mentions_value(const Argument& argument) {
+  bool found = false;
+  argument.for_each_node([&](NodeId /*id*/) { found = true; });
+  return found;
+}
+
+/// What all graphs of one document share.
+struct Shared {
+  const Schemas& schemas;
+  std::unordered_map<std::string_view, std::optional<Schema>> schema_by_target{};
+  ModulePaths paths{};
+  /// Neighbours mostly have the same module stack.
+  std::string_view last_stack_text{};
+  std::vector<ModuleFrame> last_stack{};
+  bool get_attr_has_metadata = false;
+
+  const std::optional<Schema>& schema(std::string_view target) {
+    const auto [entry, is_new] = schema_by_target.try_emplace(target);
+    if (is_new) {
+      text::consume(target, "torch.ops.");
+      entry->second = schemas.find(SourceRules().rename(target));
+    }
+    return entry->second;
+  }
+
+  Metadata metadata(const Call& call) {
+    if (call.nn_module_stack != last_stack_text) {
+      last_stack_text = call.nn_module_stack;
+      last_stack = parse_module_stack(last_stack_text);
+      paths.normalize(last_stack);
+    }
+    return {parse_source_fn_stack(call.source_fn_stack), parse_torch_fn(call.torch_fn), last_stack,
+            call.stack_trace, call.custom};
+  }
+};
+
+class Rebuilder {
+ public:
+  Rebuilder(GraphBuilder builder, Body& body, Shared& shared)
+      : builder_(std::move(builder)), body_(body), shared_(shared) {
+    tensors_.reserve(body.tensors.size());
+    for (auto& [name, tensor] : body.tensors) tensors_.emplace(name, &tensor);
+    for (const Mention& mention : body.mentions) {
+      if (!mention.nested && (mention.kind != ValueKind::tensor || tensors_.empty()))
+        other_names_.insert(mention.name);
+    }
+  }
+
+  void run(const Signature& signature) {
+    add_placeholders(signature);
+    for (Call& call : body_.calls) add_call(call);
+    for (Argument& output : body_.outputs) link(output, {});
+    const bool is_bare = body_.returns_single_value && body_.outputs.size() == 1;
+    builder_.add({.name = fresh_name("output"),
+                  .op = Op::output,
+                  .target = "output",
+                  .args = {is_bare ? body_.outputs.front() : Argument::list(std::move(body_.outputs))}});
+  }
+
+ private:
+  [[nodiscard]] const Mention* mentioned(const Argument& argument) const {
+    const auto* id = argument.get_if<NodeId>();
+    return id != nullptr ? &body_.mentions[static_cast<std::size_t>(*id)] : nullptr;
+  }
+
+  Value value_of(const Mention& mention) {
+    const auto tensor = mention.kind == ValueKind::tensor ? tensors_.find(mention.name) : tensors_.end();
+    return tensor != tensors_.end() ? std::move(*tensor->second) : Value{.kind = mention.kind};
+  }
+
+  /// A name that no node has and no stored value will need.
+  std::string fresh_name(std::string_view wanted) {
+    std::string name(wanted);
+    while (builder_.contains(name) || tensors_.contains(name) || other_names_.contains(name)) {
+      name = fmt::format("{}_{}", wanted, ++last_suffix_[std::string(wanted)]);
+    }
+    return name;
+  }
+
+  void add_placeholders(const Signature& signature) {
+    const std::unordered_map<std::string_view, State> state(signature.state.begin(), signature.state.end());
+    for (std::size_t i = 0; i < body_.inputs.size(); ++i) {
+      const Mention* input = mentioned(body_.inputs[i]);
+      if (input == nullptr) {
+        const bool is_named = i < signature.constant_names.size() && !signature.constant_names[i].empty();
+        builder_.placeholder(
+            fresh_name(is_named ? std::string(signature.constant_names[i]) : fmt::format("arg{}", i)),
+            {.kind = ValueKind::scalar});
+        continue;
+      }
+      const auto found = state.find(input->name);
+      builder_.add({.name = input->name,
+                    .op = Op::placeholder,
+                    .target = input->name,
+                    .value = value_of(*input),
+                    .state = found != state.end() ? found->second : State{}});
+    }
+  }
+
+  /// A graph used twice is stored twice, and built once.
+  Argument add_get_attr(const Mention& graph, const Metadata& meta) {
+    if (built_graphs_.insert(graph.name).second)
+      Rebuilder(builder_.nested(graph.name), *graph.nested, shared_).run({});
+    return builder_.add({.name = fresh_name(graph.name),
+                         .op = Op::get_attr,
+                         .target = graph.name,
+                         .meta = shared_.get_attr_has_metadata ? meta : Metadata{}});
+  }
+
+  /// Makes an argument's mentions into references to nodes. A value's name is its node's.
+  void link(Argument& argument, const Metadata& meta) {
+    argument.replace_nodes([&](NodeId id) {
+      const Mention& mention = body_.mentions[static_cast<std::size_t>(id)];
+      const Argument node = mention.nested ? add_get_attr(mention, meta) : builder_.reference(mention.name);
+      return std::get<NodeId>(node.variant());
+    });
+  }
+
+  /// Before 2.7 a file does not say how an argument was passed, and PyTorch goes by the operator's schema.
+  static bool is_positional(const Call& call, const Input& input, const std::optional<Schema>& schema) {
+    if (input.passing != Passing::unsaid) return input.passing == Passing::positional;
+    if (input.name.empty()) return true;
+    if (schema) {
+      const auto parameter = std::ranges::find(schema->arguments, input.name, &SchemaArgument::name);
+      if (parameter == schema->arguments.end()) return false;
+      return !parameter->keyword_only && (!parameter->default_value || input.name == "from");
+    }
+    if (call.target.find("higher_order") != text::npos) return false;
+    // With no schema: Python's functions take no keywords, and an operator's tensors seldom have defaults.
+    return !call.target.starts_with("torch.ops.") || mentions_value(input.argument);
+  }
+
+  void add_arguments(Call& call, NodeSpec& node) {
+    const std::optional<Schema>& schema = shared_.schema(call.target);
+    const bool keeps_names = !schema && call.target.starts_with("torch.ops.");
+    node.args.reserve(call.inputs.size());
+    for (Input& input : call.inputs) {
+      const bool may_be_positional =
+          node.kwargs.empty() || input.name.empty() || input.passing == Passing::positional;
+      const bool positional = may_be_positional && is_positional(call, input, schema);
+      link(input.argument, node.meta);
+      if (!positional) {
+        node.kwargs.emplace_back(input.name, std::move(input.argument));
+        continue;
+      }
+      if (keeps_names && !input.name.empty() && node.arg_names.size() == node.args.size())
+        node.arg_names.push_back(input.name);
+      node.args.push_back(std::move(input.argument));
+    }
+  }
+
+  void add_getitems(const Argument& tuple, const Argument::List& results, const Metadata& meta) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Mention* result = mentioned(results[i]);
+      const auto* inner = results[i].get_if<Argument::List>();
+      const std::string name = result != nullptr ? std::string(result->name)
+                                                 : fresh_name(inner != nullptr ? "getitem" : "as_none");
+      const Argument item = builder_.add({.name = name,
+                                          .target = "operator.getitem",
+                                          .args = {tuple, i},
+                                          .value = result != nullptr ? value_of(*result) : Value{},
+                                          .meta = meta});
+      if (inner != nullptr) add_getitems(item, *inner, meta);
+    }
+  }
+
+  void add_call(Call& call) {
+    NodeSpec node{.target = call.target, .meta = shared_.metadata(call)};
+    add_arguments(call, node);
+    const Argument* only = call.outputs.size() == 1 ? &call.outputs.front() : nullptr;
+    if (const Mention* result = only != nullptr && !call.returns_tuple ? mentioned(*only) : nullptr) {
+      node.name = result->name;
+      node.value = value_of(*result);
+      builder_.add(std::move(node));
+      return;
+    }
+    const Argument::List* list = only != nullptr ? only->get_if<Argument::List>() : nullptr;
+    const bool returns_nothing = only != nullptr && list == nullptr && mentioned(*only) == nullptr;
+    const std::string name =
+        fresh_name(call.name.empty() ? name_from_target(call.target) : std::string(call.name));
+    node.name = name;
+    const Metadata meta = node.meta;
+    const Argument tuple = builder_.add(std::move(node));
+    if (!returns_nothing) add_getitems(tuple, list != nullptr ? *list : call.outputs, meta);
+  }
+
+  GraphBuilder builder_;
+  Body& body_;
+  Shared& shared_;
+  std::unordered_map<std::string_view, Value*> tensors_;
+  /// The stored names that `tensors_` lacks.
+  std::unordered_set<std::string_view> other_names_;
+  std::unordered_map<std::string, std::size_t> last_suffix_;
+  std::unordered_set<std::string_view> built_graphs_;
+};
+
+}  // namespace
+
+Graph rebuild(Document& document, const Schemas& schemas) {
+  Shared shared{.schemas = schemas,
+                .get_attr_has_metadata = !document.provenance.predates(2, 6).value_or(false)};
+  GraphBuilder builder;
+  const Signature none;
+  Rebuilder(builder, document.body, shared).run(document.signature ? *document.signature : none);
+  if (document.signature) document.provenance.mutations = std::move(document.signature->mutations);
+  return builder.build(std::move(document.provenance));
+}
+
+}  // namespace fxpart::exported

@@ -1,0 +1,148 @@
+#include "io/export_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "graph/text.hpp"
+
+namespace fxpart {
+namespace {
+
+bool is_class_name(std::string_view name) {
+  const auto fits = [](char c) { return text::is_word(c) || c == '.' || c == '<' || c == '>' || c == '-'; };
+  return name.starts_with("_empty_nn_module_stack") ||
+         (name.find('.') != text::npos && std::ranges::all_of(name, fits));
+}
+
+/// Splits `key,path`. Strict export's keys hold no comma, and non-strict export's repeat the path.
+std::size_t key_length(std::string_view both) {
+  const std::size_t first = both.find(',');
+  if (!both.starts_with("L__self__") || both.find(',', first + 1) == text::npos) return first;
+  const auto commas = std::ranges::count(both, ',');
+  std::size_t middle = first;
+  for (auto skipped = commas / 2; skipped > 0; --skipped) middle = both.find(',', middle + 1);
+  const bool repeats_path = both.substr(0, middle).find(both.substr(middle + 1)) != text::npos;
+  return commas % 2 == 1 && repeats_path ? middle : first;
+}
+
+/// Unset if `entry` is not a whole entry, which means that the `;` after it belongs to a name.
+std::optional<ModuleFrame> parse_module_frame(std::string_view entry, bool is_last) {
+  const std::size_t comma = entry.rfind(',');
+  if (comma == text::npos) return std::nullopt;
+  const std::string_view class_name = entry.substr(comma + 1);
+  const std::string_view both = entry.substr(0, comma);
+  if (class_name.ends_with(')')) {
+    const std::size_t open = both.find(":(");
+    if (open == text::npos) return std::nullopt;
+    return ModuleFrame{both.substr(0, open), both.substr(open + 2),
+                       class_name.substr(0, class_name.size() - 1)};
+  }
+  const std::size_t key = key_length(both);
+  if (key == text::npos) return std::nullopt;
+  const bool has_extra_commas = both.find(',', key + 1) != text::npos || both.find(',') != key;
+  const bool is_doubtful =
+      has_extra_commas || both.find(';') != text::npos || class_name.find('.') == text::npos;
+  if (is_doubtful && !is_last && !is_class_name(class_name)) return std::nullopt;
+  return ModuleFrame{both.substr(0, key), both.substr(key + 1), class_name};
+}
+
+struct Infix {
+  std::string_view constructor;
+  std::string_view symbol;
+  int precedence;
+};
+
+constexpr auto infixes = std::to_array<Infix>({
+    {"Add", " + ", 2},
+    {"Mul", "*", 3},
+    {"FloorDiv", "//", 3},
+    {"Pow", "**", 4},
+    {"Equality", " == ", 1},
+    {"Unequality", " != ", 1},
+    {"GreaterThan", " >= ", 1},
+    {"LessThan", " <= ", 1},
+    {"StrictGreaterThan", " > ", 1},
+    {"StrictLessThan", " < ", 1},
+});
+
+/// The arguments of `Name(a, b(c, d))`, from the text between its outer brackets.
+std::vector<std::string_view> split_arguments(std::string_view inside) {
+  std::vector<std::string_view> arguments;
+  int depth = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= inside.size(); ++i) {
+    if (i == inside.size() || (inside[i] == ',' && depth == 0)) {
+      arguments.push_back(text::trim(inside.substr(start, i - start)));
+      start = i + 1;
+    } else if (inside[i] == '(' || inside[i] == ')') {
+      depth += inside[i] == '(' ? 1 : -1;
+    }
+  }
+  return arguments;
+}
+
+std::string render(std::string_view expression, int outer_precedence, int depth_left) {
+  const std::size_t open = expression.find('(');
+  if (open == text::npos || !expression.ends_with(')') || depth_left == 0) return std::string(expression);
+  const std::string_view constructor = expression.substr(0, open);
+  const auto arguments = split_arguments(expression.substr(open + 1, expression.size() - open - 2));
+  if (text::is_one_of(constructor, {"Symbol", "Integer", "Float"})) {
+    std::string atom(arguments.front());
+    std::erase(atom, '\'');
+    return atom;
+  }
+  const auto* const infix = std::ranges::find(infixes, constructor, &Infix::constructor);
+  const bool is_infix = infix != infixes.end();
+  std::vector<std::string> parts;
+  parts.reserve(arguments.size());
+  for (const std::string_view argument : arguments) {
+    parts.push_back(render(argument, is_infix ? infix->precedence : 0, depth_left - 1));
+  }
+  if (!is_infix) return fmt::format("{}({})", constructor, fmt::join(parts, ", "));
+  const std::string joined = fmt::format("{}", fmt::join(parts, infix->symbol));
+  return infix->precedence <= outer_precedence ? "(" + joined + ")" : joined;
+}
+
+}  // namespace
+
+std::vector<SourceFrame> parse_source_fn_stack(std::string_view text) {
+  std::vector<SourceFrame> stack;
+  if (text.empty()) return stack;
+  for (const std::string_view entry : text::split(text, ';')) {
+    const std::size_t comma = entry.find(',');
+    if (comma != text::npos) stack.push_back({entry.substr(0, comma), entry.substr(comma + 1)});
+  }
+  return stack;
+}
+
+std::optional<SourceFrame> parse_torch_fn(std::string_view text) {
+  const std::size_t semicolon = text.find(';');
+  if (semicolon == text::npos) return std::nullopt;
+  return SourceFrame{text.substr(0, semicolon), text.substr(semicolon + 1)};
+}
+
+std::vector<ModuleFrame> parse_module_stack(std::string_view text) {
+  constexpr std::size_t usual_depth = 4;
+  constexpr std::size_t most_semicolons_in_a_name = 64;
+  std::vector<ModuleFrame> stack;
+  if (!text.empty()) stack.reserve(usual_depth);
+  for (std::size_t from = 0, skipped = 0; !text.empty();) {
+    const std::size_t end = skipped < most_semicolons_in_a_name ? text.find(';', from) : text::npos;
+    const std::optional<ModuleFrame> frame = parse_module_frame(text.substr(0, end), end == text::npos);
+    if (frame) stack.push_back(*frame);
+    if (end == text::npos) break;
+    if (frame) text.remove_prefix(end + 1);
+    from = frame ? 0 : end + 1;
+    skipped = frame ? 0 : skipped + 1;
+  }
+  return stack;
+}
+
+std::string readable_expression(std::string_view text) {
+  constexpr int deepest = 32;
+  return text.find("Symbol(") == text::npos ? std::string(text) : render(text, 0, deepest);
+}
+
+}  // namespace fxpart

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fxpart/error.hpp"
+#include "graph/text.hpp"
+#include "io/json_text.hpp"
+
+namespace fxpart {
+
+/// Reads JSON with simdjson's On-Demand parser, which checks only what it is asked for. The walker therefore
+/// checks what it skips, bounds the depth, and knows the path to the value in hand.
+class JsonWalker {
+ public:
+  using Json = simdjson::ondemand::value;
+
+  [[noreturn]] void expected(std::string_view what) const {
+    throw InputError(InputError::Kind::invalid, path(), fmt::format("expected {}", what));
+  }
+
+  [[nodiscard]] std::string path() const {
+    std::string path;
+    for (const Step& step : steps_) {
+      path += step.key.empty() ? fmt::format("[{}]", step.index)
+                               : fmt::format("{}{}", path.empty() ? "" : ".", step.key);
+    }
+    return path;
+  }
+
+  static char first_character(Json& value) { return *value.raw_json_token().data(); }
+
+  /// Calls `read(key, value)` for each member that is not null. A member for which it returns false is
+  /// skipped.
+  template <class Read>
+  void members(Json& value, const Read& read) {
+    simdjson::ondemand::object object;
+    if (value.get_object().get(object) != simdjson::SUCCESS) expected("an object");
+    members(object, read);
+  }
+
+  template <class Read>
+  void members(simdjson::ondemand::object& object, const Read& read) {
+    enter();
+    for (auto result : object) {
+      auto field = unwrap<simdjson::ondemand::field>(std::move(result));
+      const std::string_view key = steps_.back().key = key_of(field);
+      Json& member = field.value();
+      if (first_character(member) == 'n' || !read(key, member)) skip(member);
+    }
+    steps_.pop_back();
+  }
+
+  template <class Read>
+  void items(Json& value, const Read& read) {
+    simdjson::ondemand::array array;
+    if (value.get_array().get(array) != simdjson::SUCCESS) expected("a list");
+    enter();
+    for (auto result : array) {
+      auto item = unwrap<Json>(std::move(result));
+      read(item);
+      ++steps_.back().index;
+    }
+    steps_.pop_back();
+  }
+
+  /// Valid while the simdjson parser lives.
+  std::string_view string(Json& value) const {
+    std::string_view text;
+    if (value.get_string().get(text) != simdjson::SUCCESS) expected("a string");
+    return text;
+  }
+
+  bool boolean(Json& value) const {
+    bool result = false;
+    if (value.get_bool().get(result) != simdjson::SUCCESS) expected("true or false");
+    return result;
+  }
+
+  std::int64_t integer(Json& value) const {
+    std::int64_t result = 0;
+    if (value.get_int64().get(result) == simdjson::SUCCESS) return result;
+    // A tool that holds numbers as doubles writes 2 as 2.0, and rounds the largest integer up.
+    constexpr double limit = 0x1p63;
+    double rounded = 0;
+    if (value.get_double().get(rounded) != simdjson::SUCCESS || std::trunc(rounded) != rounded ||
+        std::abs(rounded) > limit) {
+      expected("an integer");
+    }
+    return rounded == limit ? std::numeric_limits<std::int64_t>::max() : static_cast<std::int64_t>(rounded);
+  }
+
+  /// Takes `Infinity`, `-Infinity` and `NaN` too, bare or quoted.
+  double real(Json& value) const {
+    double result = 0;
+    if (value.get_double().get(result) == simdjson::SUCCESS) return result;
+    const std::string_view word =
+        first_character(value) == '"' ? string(value) : text::trim(value.raw_json_token());
+    if (word == "NaN") return std::numeric_limits<double>::quiet_NaN();
+    if (word != "Infinity" && word != "-Infinity") expected("a number");
+    return (word == "Infinity" ? 1 : -1) * std::numeric_limits<double>::infinity();
+  }
+
+  void skip(Json& value) {
+    switch (first_character(value)) {
+      case '{':
+        return members(value, [](std::string_view /*key*/, Json& /*member*/) { return false; });
+      case '[':
+        return items(value, [this](Json& item) { skip(item); });
+      case '"':
+        string(value);
+        return;
+      case 't':
+      case 'f':
+        boolean(value);
+        return;
+      case 'n':
+        if (text::trim(value.raw_json_token()) != "null") expected("null");
+        return;
+      default:
+        real(value);
+    }
+  }
+
+ private:
+  struct Step {
+    std::string_view key;
+    std::size_t index = 0;
+  };
+
+  template <class T>
+  static T unwrap(simdjson::simdjson_result<T> result) {
+    T value;
+    if (const auto error = std::move(result).get(value)) throw simdjson::simdjson_error(error);
+    return value;
+  }
+
+  void enter() {
+    if (steps_.size() == deepest_json) expected("less nesting");
+    steps_.emplace_back();
+  }
+
+  /// Nearly every key is free of escapes, and needs no copy.
+  static std::string_view key_of(simdjson::ondemand::field& field) {
+    const char* const start = field.key().raw();
+    const char* end = start;
+    while (*end != '"' && *end != '\\') ++end;
+    if (*end == '"') return {start, end};
+    return field.unescaped_key().value();
+  }
+
+  std::vector<Step> steps_;
+};
+
+}  // namespace fxpart

@@ -1,0 +1,121 @@
+// Tells the formats apart by content, and hands each to its reader.
+
+#include <fmt/format.h>
+
+#include <array>
+#include <fstream>
+
+#include "fxpart/error.hpp"
+#include "fxpart/io.hpp"
+#include "graph/text.hpp"
+#include "io/archive.hpp"
+#include "io/export_document.hpp"
+#include "io/graph_json.hpp"
+#include "ops/log.hpp"
+
+namespace fxpart {
+namespace {
+
+using Kind = InputError::Kind;
+
+struct LookAlike {
+  std::string_view start;
+  std::string_view cause;
+};
+
+constexpr auto look_alikes = std::to_array<LookAlike>({
+    {"version https://git-lfs", "this is a Git LFS pointer, not the file itself; run 'git lfs pull'"},
+    {"\x80\x02\x8a\x0a", "this is a torch.save checkpoint, which holds no graph; use torch.export.save"},
+    {"\x80", "this is a Python pickle, which fxpart never opens; use torch.export.save"},
+    {"\x1f\x8b", "this is compressed with gzip; unpack it first"},
+    {"<", "this is HTML or XML, as a failed download often leaves, and no graph"},
+    {"PK", "truncated: the zip archive ends within its first header"},
+});
+
+void refuse_unless_json(std::string_view content) {
+  content = text::trim(content);
+  if (content.empty()) throw InputError(Kind::empty, "", "the file is empty");
+  if (content.starts_with('{') || content.starts_with('[') || content.starts_with('/')) return;
+  for (const auto& [start, cause] : look_alikes) {
+    if (content.starts_with(start)) throw InputError(Kind::wrong_format, "", std::string(cause));
+  }
+  throw InputError(Kind::wrong_format, "byte 0",
+                   "this is neither a .pt2 archive nor JSON that holds a graph");
+}
+
+Graph from_text(PaddedText bytes, std::string_view format, const std::string& model, const Context& context) {
+  PaddedText content = to_utf8(std::move(bytes));
+  refuse_unless_json(content.view());
+  if (content.view().find("\"graph_module\"") != text::npos && text::trim(content.view()).starts_with('{')) {
+    std::optional<Graph> graph = exported::parse(content, [&](exported::Document& document) {
+      document.provenance.format = format;
+      document.provenance.model = model;
+      return exported::rebuild(document, context.schemas);
+    });
+    if (graph) return std::move(*graph);
+  }
+  return read_graph_json(content.view());
+}
+
+Graph from_entry(GraphEntry entry, const Context& context) {
+  write_log(context.log, LogLevel::info, "reading the entry {} ({} bytes)", entry.entry, entry.text.size());
+  try {
+    return from_text(std::move(entry.text), "pt2", entry.model, context);
+  } catch (const InputError& error) {
+    throw error.within(entry.entry);
+  }
+}
+
+Graph from_bytes(std::string_view bytes, const LoadOptions& options, const Context& context) {
+  if (starts_like_zip(bytes)) return from_entry(read_archive_buffer(bytes, options.model), context);
+  Graph graph = from_text(PaddedText(bytes), "export-json", "", context);
+  if (!options.model.empty() && options.model != graph.provenance().model) {
+    throw InputError(Kind::unknown_model, "",
+                     fmt::format("this is one graph, not an archive with a model '{}'", options.model));
+  }
+  return graph;
+}
+
+Graph from_file(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
+  std::ifstream stream = open_file(file);
+  // A pipe can be read only once, and from its start.
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) {
+    return from_bytes(read_all(stream), options, context);
+  }
+  std::array<char, 4> start{};
+  stream.read(start.data(), start.size());
+  if (starts_like_zip({start.data(), start.size()}))
+    return from_entry(read_archive_file(file, options.model), context);
+  stream.clear();
+  return from_bytes(read_all(stream.seekg(0)), options, context);
+}
+
+template <class Read>
+Graph named(const std::string& name, const Context& context, const Read& read) {
+  try {
+    Graph graph = read();
+    write_log(context.log, LogLevel::info, "{}: {} in {}", name, text::counted(graph.size(), "node"),
+              text::counted(graph.subgraphs().size(), "graph"));
+    return graph;
+  } catch (const InputError& error) {
+    throw error.in_file(name);
+  }
+}
+
+}  // namespace
+
+Graph load(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
+  return named(file.string(), context, [&] { return from_file(file, options, context); });
+}
+
+Graph load_buffer(std::string_view bytes, const LoadOptions& options, const Context& context) {
+  return named(options.name.empty() ? "<buffer>" : options.name, context,
+               [&] { return from_bytes(bytes, options, context); });
+}
+
+Graph load_stream(std::istream& stream, const LoadOptions& options, const Context& context) {
+  return named(options.name.empty() ? "<stream>" : options.name, context,
+               [&] { return from_bytes(read_all(stream), options, context); });
+}
+
+}  // namespace fxpart

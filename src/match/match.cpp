@@ -1,0 +1,113 @@
+#include "fxpart/match.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "graph/text.hpp"
+#include "match/search.hpp"
+
+namespace fxpart {
+namespace {
+
+void drop_overlaps(std::vector<Match>& matches, std::size_t graph_size) {
+  std::vector<bool> taken(graph_size);
+  std::vector<Match> kept;
+  for (Match& match : matches) {
+    if (std::ranges::any_of(match.nodes, [&](Node node) { return taken[node.index()]; })) continue;
+    for (const Node node : match.nodes) taken[node.index()] = true;
+    kept.push_back(std::move(match));
+  }
+  matches = std::move(kept);
+}
+
+std::vector<Miss> nearest(const MissTable& misses) {
+  constexpr std::size_t most = 3;
+  std::vector<const ScoredMiss*> ranked;
+  for (const auto& [node, scored] : misses) ranked.push_back(&scored);
+  std::ranges::sort(ranked, [](const ScoredMiss* a, const ScoredMiss* b) {
+    return std::tie(b->score, a->miss->anchor, a->miss->reason) <
+           std::tie(a->score, b->miss->anchor, b->miss->reason);
+  });
+  std::vector<Miss> result;
+  for (const ScoredMiss* scored : ranked) {
+    if (result.size() < most && std::ranges::count(result, scored->miss->anchor, &Miss::anchor) == 0)
+      result.push_back(*scored->miss);
+  }
+  return result;
+}
+
+std::vector<std::string> notes_on(const Program& program, Workspace& workspace) {
+  std::vector<std::string> notes;
+  if (program.absent_sources().empty()) return notes;
+  std::set<std::string> known;
+  for (const Operator& op : workspace.operators().all()) known.insert(op.family);
+  for (const SourceCount& source : list_sources(workspace.graph(), workspace.context())) {
+    if (source.kind == SourceKind::module_class || source.kind == SourceKind::family)
+      known.insert(source.source);
+  }
+  known.erase("");
+  const std::vector<std::string> spellings(known.begin(), known.end());
+  for (const std::string& source : program.absent_sources()) {
+    notes.push_back(
+        fmt::format("nothing in the graph is {}{}", source, text::did_you_mean(source, spellings)));
+  }
+  return notes;
+}
+
+}  // namespace
+
+Node Match::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(captures, name, &Capture::name);
+  return found != captures.end() ? found->node : Node();
+}
+
+Matches find_matches(const Graph& graph, const Pattern& pattern, const MatchOptions& options,
+                     const Context& context) {
+  Workspace workspace(graph, context);
+  Search search(workspace, pattern, options);
+  Matches result{.matches = search.run(), .nearest_misses = {}, .notes = {}};
+  if (options.non_overlapping) drop_overlaps(result.matches, graph.size());
+  if (result.matches.empty()) {
+    MissTable misses;
+    search.run(&misses);
+    result.nearest_misses = nearest(misses);
+    result.notes = notes_on(search.program(), workspace);
+  }
+  return result;
+}
+
+Explanation explain_match(const Graph& graph, const Pattern& pattern, Node node, const MatchOptions& options,
+                          const Context& context) {
+  Workspace workspace(graph, context);
+  MissTable misses;
+  std::vector<Match> matches = Search(workspace, pattern, options).run(&misses);
+  const auto holds_node = [&](const Match& match) { return match.contains(node); };
+  const auto refusal = [&](std::string reason) {
+    return Explanation{{}, Miss{node, node, std::move(reason), {}}};
+  };
+  const bool was_matched = std::ranges::any_of(matches, holds_node);
+  if (options.non_overlapping) drop_overlaps(matches, graph.size());
+  if (const auto match = std::ranges::find_if(matches, holds_node); match != matches.end())
+    return {std::move(*match), {}};
+  if (was_matched) return refusal(fmt::format("the match with {} overlaps an earlier one", node.name()));
+  if (const auto miss = misses.find(node); miss != misses.end()) return {{}, *miss->second.miss};
+
+  // No attempt got as far as the node, so the trouble lies with what reads it.
+  const std::string what = Operand{.node = node}.describe();
+  const Search search(workspace, pattern, options);
+  if (!node.is_call() || !search.program().may_hold(node))
+    return refusal(what + ", which no call of the pattern names");
+  std::vector<std::string> readers;
+  for (const Node user : node.users()) {
+    if (const auto miss = misses.find(user); miss != misses.end()) return {{}, *miss->second.miss};
+    readers.push_back(user.is_call() ? fmt::format("{} ({})", user.name(), user.target())
+                                     : "the graph's output");
+  }
+  if (readers.empty()) readers.emplace_back("nothing");
+  return refusal(fmt::format("{} is read by {}, which leads to no output of the pattern", node.name(),
+                             fmt::join(readers, " and ")));
+}
+
+}  // namespace fxpart

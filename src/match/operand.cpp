@@ -1,0 +1,155 @@
+#include "match/operand.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/module_stack.hpp"
+#include "graph/text.hpp"
+#include "match/weights.hpp"
+
+namespace fxpart {
+namespace {
+
+using Subject = Condition::Subject;
+
+std::optional<long double> number_in(const Argument& argument) {
+  if (const auto* integer = argument.get_if<std::int64_t>()) return static_cast<long double>(*integer);
+  if (const auto* real = argument.get_if<double>()) return *real;
+  return std::nullopt;
+}
+
+/// `comparison` is never `not_equal`.
+bool compares(const Argument& actual, Comparison comparison, const Argument& wanted) {
+  const auto* items = actual.get_if<Argument::List>();
+  if (items != nullptr && number_in(wanted)) {
+    return !items->empty() && std::ranges::all_of(*items, [&](const Argument& item) {
+      return compares(item, comparison, wanted);
+    });
+  }
+  const auto a = number_in(actual);
+  const auto b = number_in(wanted);
+  if (!a || !b) {
+    const auto* literal = actual.get_if<Literal>();
+    return actual == wanted || (literal != nullptr && Argument(literal->text) == wanted);
+  }
+  switch (comparison) {
+    case Comparison::less:
+      return *a < *b;
+    case Comparison::less_equal:
+      return *a <= *b;
+    case Comparison::greater:
+      return *a > *b;
+    case Comparison::greater_equal:
+      return *a >= *b;
+    default:
+      return *a == *b || (std::isnan(*a) && std::isnan(*b));
+  }
+}
+
+bool holds_for(const Operand& operand, Subject subject, Comparison comparison, const Argument& wanted,
+               const Operators& operators) {
+  const Node node = operand.node;
+  if (subject == Subject::value)
+    return !node &&
+           compares(operand.argument != nullptr ? *operand.argument : Argument(), comparison, wanted);
+  if (!node) return false;
+  const auto* name = wanted.get_if<std::string>();
+  switch (subject) {
+    case Subject::dtype:
+      return node.value().dtype == *name;
+    case Subject::module:
+      return in_modules(node, std::span(name, 1));
+    case Subject::sole_user:
+      return node.users().size() == 1 && operators[node.users().front()].answers_to(*name);
+    case Subject::rank:
+      return node.value().shape && compares(node.value().shape->size(), comparison, wanted);
+    default:
+      return compares(node.users().size(), comparison, wanted);
+  }
+}
+
+std::string actual_of(const Operand& operand, Subject subject) {
+  const Node node = operand.node;
+  if (!node || subject == Subject::value || subject == Subject::literal) return operand.describe();
+  const Value& value = node.value();
+  switch (subject) {
+    case Subject::dtype:
+      return value.dtype.empty() ? fmt::format("{} has no recorded dtype", node.name())
+                                 : fmt::format("{} is {}", node.name(), value.dtype);
+    case Subject::rank:
+      return value.shape ? fmt::format("{} has rank {}", node.name(), value.shape->size())
+                         : fmt::format("{} has no recorded shape", node.name());
+    case Subject::module:
+      return fmt::format("{} lies in '{}'", node.name(),
+                         node.is_state() ? node.state().name : node.module_path());
+    case Subject::sole_user:
+    case Subject::users:
+      return node.users().size() == 1
+                 ? fmt::format("{} is read by {} alone", node.name(), node.users().front().name())
+                 : fmt::format("{} has {}", node.name(), text::counted(node.users().size(), "user"));
+    default:
+      return operand.describe();
+  }
+}
+
+}  // namespace
+
+std::string Operand::describe() const {
+  if (node) {
+    if (node.is_state())
+      return fmt::format("{} is the {} {}", node.name(), to_string(node.state().kind), node.state().name);
+    return fmt::format("{} is {}", node.name(), node.is_call() ? node.target() : "an input of the graph");
+  }
+  const std::string label =
+      parameter.empty() ? fmt::format("argument {}", position + 1) : std::string(parameter);
+  if (argument == nullptr)
+    return fmt::format("{} has no {}{}", owner.name(), parameter.empty() ? "" : "argument ", label);
+  return fmt::format("{} has {}={}", owner.name(), label, to_string(*argument, owner));
+}
+
+bool satisfies(const Operand& operand, const Condition& condition, const Operators& operators) {
+  const bool is_negated = condition.comparison == Comparison::not_equal;
+  switch (condition.subject) {
+    case Subject::shared:
+      return true;
+    case Subject::state:
+      return (operand.node && operand.node.is_state()) != is_negated;
+    case Subject::from_state:
+      return static_cast<bool>(trace_to_state(operand.node, operators)) != is_negated;
+    case Subject::literal: {
+      bool mentions_node = static_cast<bool>(operand.node);
+      if (operand.argument != nullptr)
+        operand.argument->for_each_node([&](NodeId /*id*/) { mentions_node = true; });
+      return (!mentions_node && !operand.is_absent()) != is_negated;
+    }
+    default:
+      // A misspelled argument must not pass for one that differs.
+      if (operand.is_absent() && !operand.parameter.empty()) return false;
+      return is_negated != std::ranges::any_of(condition.values, [&](const Argument& wanted) {
+               return holds_for(operand, condition.subject,
+                                is_negated ? Comparison::equal : condition.comparison, wanted, operators);
+             });
+  }
+}
+
+std::string describe_failure(const Operand& operand, const Condition& condition) {
+  const std::string_view subject = detail::subject_names.at(static_cast<std::size_t>(condition.subject));
+  const std::string actual = actual_of(operand, condition.subject);
+  if (!detail::takes_values(condition.subject)) {
+    return fmt::format("{}, and the pattern needs {}{}", actual,
+                       condition.comparison == Comparison::not_equal ? "!" : "", subject);
+  }
+  std::vector<std::string> values;
+  for (const Argument& value : condition.values) {
+    values.push_back(detail::takes_names(condition.subject) ? *value.get_if<std::string>()
+                                                            : to_string(value));
+  }
+  const bool is_named_constant = condition.subject == Subject::value && !operand.parameter.empty();
+  return fmt::format(
+      "{}, and the pattern needs {}{}{}", actual, is_named_constant ? operand.parameter : subject,
+      detail::comparison_symbols.at(static_cast<std::size_t>(condition.comparison)), fmt::join(values, "|"));
+}
+
+}  // namespace fxpart

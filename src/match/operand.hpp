@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "match/pattern_node.hpp"
+#include "ops/operators.hpp"
+
+namespace fxpart {
+
+/// What a piece of a pattern is held against: a node, a constant or a list; or nothing, if the call has no
+/// such argument.
+struct Operand {
+  Node node{};
+  const Argument* argument = nullptr;
+  /// The call that it belongs to, and its name or else its position there.
+  Node owner{};
+  std::string_view parameter{};
+  std::size_t position = 0;
+
+  [[nodiscard]] bool is_absent() const { return !node && argument == nullptr; }
+  [[nodiscard]] bool is_none() const { return !node && (argument == nullptr || argument->is_none()); }
+  /// The node to blame.
+  [[nodiscard]] Node place() const { return node ? node : owner; }
+  /// Such as "relu is aten.relu.default" or "hardtanh has max_val=1".
+  [[nodiscard]] std::string describe() const;
+};
+
+bool satisfies(const Operand& operand, const Condition& condition, const Operators& operators);
+/// For an operand that does not satisfy the condition.
+std::string describe_failure(const Operand& operand, const Condition& condition);
+
+}  // namespace fxpart

@@ -1,0 +1,72 @@
+#include "match/pattern_lexer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "fxpart/error.hpp"
+#include "graph/text.hpp"
+
+namespace fxpart {
+namespace {
+
+/// A dot belongs to a name only if more of the name follows, so that `x...` is two tokens.
+std::size_t name_length(std::string_view rest) {
+  std::size_t length = 0;
+  const auto is_word_at = [&](std::size_t at) { return at < rest.size() && text::is_word(rest[at]); };
+  while (is_word_at(length) || (rest.substr(length).starts_with('.') && is_word_at(length + 1))) ++length;
+  return length;
+}
+
+std::size_t number_length(std::string_view rest) {
+  std::size_t length = 1;
+  for (; length < rest.size() && !rest.substr(length).starts_with("..."); ++length) {
+    const bool is_exponent_sign =
+        (rest[length] == '-' || rest[length] == '+') && text::to_lower(rest[length - 1]) == 'e';
+    if (!text::is_word(rest[length]) && rest[length] != '.' && !is_exponent_sign) break;
+  }
+  return length;
+}
+
+std::size_t symbol_length(std::string_view rest) {
+  if (rest.starts_with("...")) return 3;
+  if (text::is_one_of(rest.substr(0, 2), {"!=", "<=", ">="})) return 2;
+  return std::string_view("()[]{},;:|?*=<>!").find(rest.front()) != text::npos ? 1 : 0;
+}
+
+}  // namespace
+
+std::vector<Token> tokenize(const std::string& pattern) {
+  std::vector<Token> tokens;
+  for (std::size_t at = 0; at < pattern.size();) {
+    const std::string_view rest = std::string_view(pattern).substr(at);
+    const char first = rest.front();
+    const auto take = [&](Token::Kind kind, std::size_t length) {
+      tokens.push_back({kind, std::string(rest.substr(0, length)), at});
+      at += length;
+    };
+    if (text::is_space(first)) {
+      ++at;
+    } else if (first == '#') {
+      at += std::min(rest.find('\n'), rest.size());
+    } else if (first == '"' || first == '\'') {
+      const std::size_t close = rest.find(first, 1);
+      if (close == text::npos) throw PatternError(pattern, at, "this string has no closing quote");
+      tokens.push_back({Token::Kind::string, std::string(rest.substr(1, close - 1)), at});
+      at += close + 1;
+    } else if (text::is_digit(first) || first == '-' ||
+               (first == '.' && rest.size() > 1 && text::is_digit(rest[1]))) {
+      take(Token::Kind::number, number_length(rest));
+    } else if (text::is_word(first)) {
+      take(Token::Kind::name, name_length(rest));
+    } else if (const std::size_t length = symbol_length(rest)) {
+      take(Token::Kind::symbol, length);
+    } else {
+      throw PatternError(pattern, at, fmt::format("unexpected '{}'", first));
+    }
+  }
+  tokens.push_back({Token::Kind::end, "", pattern.size()});
+  return tokens;
+}
+
+}  // namespace fxpart

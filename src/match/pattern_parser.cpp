@@ -1,0 +1,370 @@
+// pattern    = { "def" definition ";" } choice { ";" choice }
+// definition = name "(" [ name { "," name } ] ")" "=" choice
+// choice     = [ name ":" ] postfix { "|" postfix }
+// postfix    = primary { "?" | "{" condition { "," condition } "}" }
+// primary    = source { "|" source } [ "?" | "*" ] "(" arguments ")" | name | constant | list | "(" choice
+// ")" argument   = choice | name "=" choice | name comparison constant condition  = [ "!" ] name | name
+// comparison value { "|" value }
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "fxpart/error.hpp"
+#include "graph/text.hpp"
+#include "match/pattern_lexer.hpp"
+#include "match/pattern_node.hpp"
+
+namespace fxpart {
+namespace {
+
+using Kind = Token::Kind;
+
+struct Script {
+  explicit Script(std::string_view source) : text(source), tokens(tokenize(text)) {}
+  std::string text;
+  std::vector<Token> tokens;
+};
+
+/// A definition is parsed again at each use, with its parameters bound.
+struct Definition {
+  std::string name;
+  std::vector<std::string> parameters;
+  std::shared_ptr<const Script> script;
+  std::size_t body = 0;
+};
+
+struct Shared {
+  std::vector<Definition> definitions;
+  std::size_t hidden_names = 0;
+  std::size_t depth = 0;
+  std::size_t expansions = 0;
+};
+
+class Parser {
+ public:
+  Parser(std::shared_ptr<const Script> script, Shared& shared)
+      : script_(std::move(script)), shared_(shared), visible_(shared.definitions.size()) {}
+
+  Pattern whole_pattern() {
+    while (peek().kind == Kind::name && peek().text == "def" && peek(1).kind == Kind::name) {
+      ++at_;
+      definition();
+      expect(";", "';' and then the pattern");
+    }
+    std::vector<Pattern> roots{root()};
+    while (accept(";") && peek().kind != Kind::end) roots.push_back(root());
+    expect_end();
+    return at_token(script_->tokens.front(), [&] { return Pattern::outputs(std::move(roots)); });
+  }
+
+  void whole_definition() {
+    definition();
+    expect_end();
+  }
+
+ private:
+  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
+    return script_->tokens[std::min(at_ + ahead, script_->tokens.size() - 1)];
+  }
+
+  [[noreturn]] void fail(const Token& token, const std::string& cause) const {
+    throw PatternError(script_->text, token.offset, cause);
+  }
+
+  [[noreturn]] void expected(std::string_view what) const {
+    fail(peek(), fmt::format("expected {}, found {}", what,
+                             peek().kind == Kind::end ? "the end" : "'" + peek().text + "'"));
+  }
+
+  /// Gives the place of `token` to what Pattern's functions refuse.
+  template <class Make>
+  [[nodiscard]] Pattern at_token(const Token& token, const Make& make) const {
+    try {
+      return make();
+    } catch (const PatternError&) {
+      throw;
+    } catch (const QueryError& error) {
+      fail(token, error.what());
+    }
+  }
+
+  bool accept(std::string_view symbol) { return peek().is(symbol) && (++at_, true); }
+
+  void expect(std::string_view symbol, std::string_view what) {
+    if (!accept(symbol)) expected(what);
+  }
+
+  void expect_end() const {
+    if (peek().kind != Kind::end) expected("'|', ';' or the end");
+  }
+
+  std::string plain_name(std::string_view what) {
+    if (peek().kind != Kind::name || peek().text.find('.') != text::npos) expected(what);
+    return script_->tokens[at_++].text;
+  }
+
+  /// Calls `item` for each comma-separated entry up to `close`.
+  template <class Item>
+  void until(std::string_view close, const Item& item) {
+    while (!accept(close)) {
+      item();
+      if (!peek().is(close)) expect(",", fmt::format("',' or '{}'", close));
+    }
+  }
+
+  void definition() {
+    Definition made{.name = plain_name("the name of the definition"), .parameters = {}, .script = script_};
+    expect("(", "'(' and the parameters");
+    until(")", [&] { made.parameters.push_back(plain_name("a parameter")); });
+    expect("=", "'=' and the body");
+    made.body = at_;
+    choice();
+    shared_.definitions.push_back(std::move(made));
+    visible_ = shared_.definitions.size();
+  }
+
+  Pattern root() {
+    const Token& first = peek();
+    Pattern pattern = choice();
+    if (!has_call(pattern) && !has_root_) {
+      fail(first, first.kind == Kind::name
+                      ? fmt::format("a pattern needs a call, such as {}(x); a bare name only captures a node",
+                                    first.text)
+                      : "a pattern needs a call, such as relu(x)");
+    }
+    has_root_ = true;
+    return pattern;
+  }
+
+  static bool has_call(const Pattern& pattern) {
+    return pattern.node().kind == detail::PatternNode::Kind::call ||
+           std::ranges::any_of(pattern.node().children, has_call);
+  }
+
+  Pattern choice() {
+    constexpr std::size_t deepest = 128;
+    const Token& first = peek();
+    if (++shared_.depth > deepest) fail(first, "the pattern is nested too deep");
+    std::string name;
+    if (first.kind == Kind::name && peek(1).is(":")) {
+      name = plain_name("a name without dots");
+      ++at_;
+    }
+    std::vector<Pattern> alternatives{postfix()};
+    while (accept("|")) alternatives.push_back(postfix());
+    --shared_.depth;
+    return at_token(first, [&] {
+      const Pattern either = Pattern::either(std::move(alternatives));
+      return name.empty() || name == "_" ? either : either.named(name);
+    });
+  }
+
+  Pattern postfix() {
+    const Token& first = peek();
+    Pattern pattern = at_token(first, [&] { return primary(); });
+    while (true) {
+      if (accept("?")) {
+        pattern = at_token(first, [&] { return pattern.or_none(); });
+      } else if (accept("{")) {
+        until("}", [&] { pattern = at_token(peek(), [&] { return pattern.where(condition()); }); });
+      } else {
+        return pattern;
+      }
+    }
+  }
+
+  [[nodiscard]] bool starts_call() const {
+    const auto is_source = [&](std::size_t ahead) {
+      return peek(ahead).kind == Kind::name || peek(ahead).kind == Kind::string;
+    };
+    std::size_t ahead = 0;
+    while (is_source(ahead) && peek(ahead + 1).is("|")) ahead += 2;
+    if (!is_source(ahead)) return false;
+    return peek(ahead + (peek(ahead + 1).is("?") || peek(ahead + 1).is("*") ? 2 : 1)).is("(");
+  }
+
+  Pattern primary() {
+    if (starts_call()) return call();
+    if (accept("[")) return list();
+    if (accept("(")) {
+      Pattern inner = choice();
+      expect(")", "')'");
+      return inner;
+    }
+    if (std::optional<Argument> value = constant()) return Pattern::literal(std::move(*value));
+    if (peek().kind == Kind::name && peek().text.find('.') != text::npos) {
+      ++at_;
+      expected("'(' after the source");
+    }
+    const std::string name = plain_name("a call, a name or a constant");
+    if (const auto bound = bindings_.find(name); bound != bindings_.end()) return bound->second;
+    return name == "_" ? Pattern::any() : Pattern::capture(name);
+  }
+
+  Pattern list() {
+    std::vector<Pattern> items;
+    std::optional<Pattern> rest;
+    until("]", [&] {
+      if (rest) expected("']' after '...'");
+      Pattern item = peek().is("...") ? Pattern::any() : choice();
+      if (accept("...")) {
+        rest = std::move(item);
+      } else {
+        items.push_back(std::move(item));
+      }
+    });
+    return rest ? Pattern::list(std::move(items), *rest) : Pattern::list(std::move(items));
+  }
+
+  Pattern call() {
+    const Token& first = peek();
+    std::vector<std::string> sources{script_->tokens[at_++].text};
+    while (accept("|")) {
+      if (bindings_.contains(sources.back()))
+        fail(first, "a parameter before '|' reads as a source; put it in brackets");
+      sources.push_back(script_->tokens[at_++].text);
+    }
+    const bool is_optional = accept("?");
+    const bool is_repeated = !is_optional && accept("*");
+    ++at_;
+    std::vector<Pattern> args;
+    Pattern::Keywords keywords;
+    until(")", [&] { argument(args, keywords); });
+
+    const std::span visible = std::span(shared_.definitions).first(visible_);
+    const auto used = std::find_if(visible.rbegin(), visible.rend(), [&](const Definition& d) {
+      return std::ranges::count(sources, d.name) > 0;
+    });
+    if (used != visible.rend()) {
+      if (sources.size() > 1 || is_optional || is_repeated || !keywords.empty() ||
+          args.size() != used->parameters.size()) {
+        fail(first, fmt::format("{} is a definition; use it as {}({})", used->name, used->name,
+                                fmt::join(used->parameters, ", ")));
+      }
+      return expand(static_cast<std::size_t>(visible.rend() - used) - 1, args, first);
+    }
+    const Pattern made = Pattern::call(std::move(sources), std::move(args), std::move(keywords));
+    if (is_optional) return made.optional();
+    return is_repeated ? made.repeated() : made;
+  }
+
+  void argument(std::vector<Pattern>& args, Pattern::Keywords& keywords) {
+    const std::optional<Comparison> comparison = peek().kind == Kind::name ? comparison_at(1) : std::nullopt;
+    if (!comparison) {
+      if (!keywords.empty()) fail(peek(), "a positional argument cannot follow a named one");
+      args.push_back(choice());
+      return;
+    }
+    std::string name = plain_name("an argument's name");
+    ++at_;
+    const auto compared = [&] {
+      return Pattern::any().where({Condition::Subject::value, *comparison, values(false)});
+    };
+    keywords.emplace_back(std::move(name),
+                          comparison == Comparison::equal ? choice() : at_token(peek(), compared));
+  }
+
+  Pattern expand(std::size_t index, const std::vector<Pattern>& args, const Token& use) {
+    constexpr std::size_t most_expansions = 10'000;
+    if (++shared_.expansions > most_expansions) fail(use, "the definitions expand too far");
+    const Definition& definition = shared_.definitions[index];
+    Parser body(definition.script, shared_);
+    body.at_ = definition.body;
+    body.visible_ = index;
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      // Every use of a parameter is the same node, which a hidden name ensures if no name does already.
+      const bool needs_name = has_call(args[i]);
+      body.bindings_.insert_or_assign(
+          definition.parameters[i],
+          needs_name ? args[i].named(fmt::format("#{}", shared_.hidden_names++)) : args[i]);
+    }
+    return body.choice();
+  }
+
+  [[nodiscard]] std::optional<Comparison> comparison_at(std::size_t ahead) const {
+    const auto& symbols = detail::comparison_symbols;
+    const auto* const found = std::ranges::find(symbols, peek(ahead).text);
+    if (peek(ahead).kind != Kind::symbol || found == symbols.end()) return std::nullopt;
+    return static_cast<Comparison>(found - symbols.begin());
+  }
+
+  Condition condition() {
+    const bool is_negated = accept("!");
+    const auto& names = detail::subject_names;
+    const auto* const subject = std::ranges::find(names, peek().text);
+    if (subject == names.end()) expected(fmt::format("a condition ({})", fmt::join(names, ", ")));
+    ++at_;
+    Condition made{static_cast<Condition::Subject>(subject - names.begin()),
+                   is_negated ? Comparison::not_equal : Comparison::equal};
+    if (!detail::takes_values(made.subject)) return made;
+    const std::optional<Comparison> comparison = comparison_at(0);
+    if (!comparison || is_negated) expected(is_negated ? "no '!' here, but '!='" : "'=' and a value");
+    ++at_;
+    made.comparison = *comparison;
+    made.values = values(detail::takes_names(made.subject));
+    return made;
+  }
+
+  Argument::List values(bool are_names) {
+    Argument::List list;
+    while (list.empty() || accept("|")) {
+      if (are_names && (peek().kind == Kind::name || peek().kind == Kind::string)) {
+        list.emplace_back(script_->tokens[at_++].text);
+      } else if (std::optional<Argument> value = are_names ? std::nullopt : constant()) {
+        list.push_back(std::move(*value));
+      } else {
+        expected(are_names ? "a name or a quoted string" : "a constant");
+      }
+    }
+    return list;
+  }
+
+  std::optional<Argument> constant() {
+    const Token& token = peek();
+    std::optional<Argument> value;
+    if (token.kind == Kind::string) value = token.text;
+    if (token.kind == Kind::number ||
+        (token.kind == Kind::name && text::is_one_of(token.text, {"inf", "nan"})))
+      value = number(token);
+    if (token.kind == Kind::name) {
+      if (token.text == "None") value.emplace();
+      if (token.text == "True" || token.text == "False") value = token.text == "True";
+      if (text::qualifier(token.text) == "torch") value = Literal{token.text};
+    }
+    if (value) ++at_;
+    return value;
+  }
+
+  [[nodiscard]] Argument number(const Token& token) const {
+    const char* const end = token.text.data() + token.text.size();
+    const auto parses = [&](auto& value) {
+      const auto [stop, error] = std::from_chars(token.text.data(), end, value);
+      return stop == end && error == std::errc{};
+    };
+    if (std::int64_t integer = 0; parses(integer)) return integer;
+    if (double real = 0; parses(real)) return real;
+    fail(token, fmt::format("'{}' is no number", token.text));
+  }
+
+  std::shared_ptr<const Script> script_;
+  Shared& shared_;
+  /// How many definitions may be used here. None sees itself, so none can recurse.
+  std::size_t visible_;
+  std::map<std::string, Pattern> bindings_;
+  std::size_t at_ = 0;
+  bool has_root_ = false;
+};
+
+}  // namespace
+
+Pattern Pattern::parse(std::string_view text, const std::vector<std::string>& definitions) {
+  Shared shared;
+  for (const std::string& definition : definitions)
+    Parser(std::make_shared<Script>(definition), shared).whole_definition();
+  return Parser(std::make_shared<Script>(text), shared).whole_pattern();
+}
+
+}  // namespace fxpart

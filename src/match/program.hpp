@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "fxpart/match.hpp"
+#include "match/operand.hpp"
+#include "source/call_finder.hpp"
+
+namespace fxpart {
+
+/// What a pattern's call can stand for: one operator with its getitem nodes, or a whole source partition.
+struct Atom {
+  /// The operator, or the one operator of a partition. Null for a partition of several.
+  Node op{};
+  const SourcePartition* partition = nullptr;
+  /// Its first two arguments are taken in the other order.
+  bool is_swapped = false;
+};
+
+/// The sources of one call, looked up in one graph.
+struct Heads {
+  /// By index in Operators.
+  std::vector<bool> operators;
+  /// By the nodes that stand for their results.
+  std::unordered_multimap<Node, const SourcePartition*> partitions;
+  std::size_t largest_partition = 1;
+  bool is_commutative = false;
+};
+
+/// A pattern's node, bound to a graph.
+struct Instruction {
+  const detail::PatternNode* pattern = nullptr;
+  /// Its children and then its keywords.
+  std::vector<const Instruction*> operands;
+  const Heads* heads = nullptr;
+  /// Of a capture.
+  std::size_t slot = 0;
+  /// The captures that every match of it binds, ascending.
+  std::vector<std::size_t> bound_slots;
+  /// The most edges between its node and a capture.
+  std::size_t reach = 0;
+};
+
+/// A pattern, bound to a graph.
+class Program {
+ public:
+  static constexpr std::size_t unbounded = 1'000'000'000;
+
+  /// Borrows everything.
+  Program(const Pattern& pattern, const Operators& operators, CallFinder& finder, const MatchOptions& options,
+          const SourceRules& rules);
+
+  [[nodiscard]] const std::vector<const Instruction*>& roots() const { return roots_; }
+  [[nodiscard]] const std::vector<std::string>& capture_names() const { return capture_names_; }
+
+  /// Appends the ways in which `call` can stand for `node`, the preferred first.
+  void atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const;
+  /// The atom's argument that the call's operand at `index` is held against.
+  [[nodiscard]] Operand operand_of(const Atom& atom, Node node, const Instruction& call,
+                                   std::size_t index) const;
+  /// False only if no call of the pattern can have `node` among its nodes.
+  [[nodiscard]] bool may_hold(Node node) const;
+
+  /// The sources of required calls that nothing in the graph answers to.
+  [[nodiscard]] const std::vector<std::string>& absent_sources() const { return absent_sources_; }
+
+ private:
+  const Instruction* compile(const Pattern& pattern);
+  const Heads* heads_for(const std::vector<std::string>& sources);
+  void add_partitions(Heads& heads, const Wanted& wanted);
+  [[nodiscard]] bool is_commutative(Node op) const;
+  [[nodiscard]] std::vector<Node> operands_of(const SourcePartition& partition) const;
+
+  const Operators& operators_;
+  CallFinder& finder_;
+  const MatchOptions& options_;
+  const SourceRules& rules_;
+  std::unordered_map<const detail::PatternNode*, Instruction> instructions_;
+  std::map<std::vector<std::string>, Heads> heads_;
+  std::deque<SourcePartition> partitions_;
+  std::vector<bool> commutative_operators_;
+  std::vector<bool> held_operators_;
+  std::vector<Node> held_nodes_;
+  std::vector<const Instruction*> roots_;
+  std::vector<std::string> capture_names_;
+  std::vector<std::string> absent_sources_;
+};
+
+}  // namespace fxpart

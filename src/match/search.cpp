@@ -1,0 +1,281 @@
+// The backtracking loop, and what each kind of pattern node does in it.
+
+#include "match/search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "fxpart/error.hpp"
+#include "graph/calls.hpp"
+
+namespace fxpart {
+namespace {
+
+using Kind = detail::PatternNode::Kind;
+using Count = detail::PatternNode::Count;
+
+}  // namespace
+
+Search::Search(Workspace& workspace, const Pattern& pattern, const MatchOptions& options)
+    : workspace_(workspace),
+      options_(options),
+      program_(pattern, workspace.operators(), workspace.finder(), options, workspace.context().rules),
+      is_member_(workspace.graph().size()),
+      bindings_(program_.capture_names().size()),
+      roots_(program_.roots().size()),
+      candidates_(program_.roots().size()) {}
+
+Search::Marks Search::marks() const {
+  return {goals_.size(), members_.size(), placements_.size(), binding_trail_.size(), exposed_.size()};
+}
+
+void Search::undo(const Marks& marks) {
+  for (; members_.size() > marks.members; members_.pop_back()) is_member_[members_.back().index()] = false;
+  for (; binding_trail_.size() > marks.bindings; binding_trail_.pop_back()) {
+    bindings_[binding_trail_.back().first] = binding_trail_.back().second;
+  }
+  goals_.resize(marks.goals);
+  placements_.resize(marks.placements);
+  exposed_.resize(marks.exposed);
+}
+
+void Search::spend(std::size_t steps) {
+  steps_ += steps;
+  if (steps_ <= options_.budget) return;
+  throw BudgetError(fmt::format(
+      "the pattern used up its budget of {} steps at {}; make it more specific, or raise the budget",
+      options_.budget, roots_.front().qualified_name()));
+}
+
+Search::GoalIndex Search::push(Goal::Task task, const Instruction* instruction, const Operand& operand,
+                               GoalIndex next) {
+  goals_.push_back({task, instruction, operand, next});
+  return static_cast<GoalIndex>(goals_.size() - 1);
+}
+
+void Search::search_from(Node anchor) {
+  roots_.front() = anchor;
+  matched_roots_.clear();
+  choices_before_last_root_ = 0;
+  GoalIndex current = no_goal;
+  for (std::size_t root = roots_.size(); --root > 0;) {
+    current = push(Goal::Task::choose_root, program_.roots()[root], {.position = root}, current);
+  }
+  current = push(Goal::Task::match, program_.roots().front(), {.node = anchor}, current);
+
+  for (std::size_t option = 0;;) {
+    spend(1);
+    if (current == no_goal) {
+      if (finish()) choices_.resize(choices_before_last_root_);
+    } else {
+      const Goal goal = goals_[current];
+      if (option + 1 < count_options(goal, option == 0)) choices_.push_back({current, option + 1, marks()});
+      current = goal.next;
+      if (attempt(goal, std::exchange(option, 0), current)) continue;
+    }
+    if (choices_.empty()) break;
+    current = choices_.back().goal;
+    option = choices_.back().option;
+    undo(choices_.back().marks);
+    choices_.pop_back();
+  }
+  undo({});
+}
+
+std::size_t Search::count_options(const Goal& goal, bool is_first_visit) {
+  if (goal.task == Goal::Task::choose_root) {
+    std::vector<Node>& candidates = candidates_[goal.operand.position];
+    if (is_first_visit) candidates = root_candidates(*goal.instruction);
+    return candidates.size();
+  }
+  const detail::PatternNode& pattern = *goal.instruction->pattern;
+  if (pattern.kind == Kind::either) return pattern.children.size();
+  if (pattern.kind != Kind::call) return 1;
+  atoms_.clear();
+  if (goal.operand.node) program_.atoms_for(*goal.instruction, goal.operand.node, atoms_);
+  return atoms_.size() + (pattern.count == Count::one ? 0 : 1);
+}
+
+bool Search::attempt(const Goal& goal, std::size_t option, GoalIndex& next) {
+  if (goal.task == Goal::Task::choose_root) return attempt_root(goal, option, next);
+  if (goal.task == Goal::Task::test) return passes_test(goal);
+  const Instruction& instruction = *goal.instruction;
+  switch (instruction.pattern->kind) {
+    case Kind::named:
+      return attempt_named(goal, next);
+    case Kind::call:
+      return attempt_call(goal, option, next);
+    case Kind::list:
+      return attempt_list(goal, next);
+    case Kind::or_none:
+      if (goal.operand.is_none()) return true;
+      break;
+    case Kind::tested:
+      // The test comes second, so that a failure is blamed on a node that otherwise fits.
+      next = push(Goal::Task::test, &instruction, goal.operand, next);
+      break;
+    case Kind::either:
+      break;
+    default:
+      return true;
+  }
+  next = push(Goal::Task::match, instruction.operands[option], goal.operand, next);
+  return true;
+}
+
+/// The nodes at which a further output may match. It must reach each node that it shares with the outputs
+/// before it, through nodes that the pattern can hold, so only what lies just after one of those is tried.
+std::vector<Node> Search::root_candidates(const Instruction& root) {
+  Node shared;
+  for (const std::size_t slot : root.bound_slots) {
+    const Node bound = bindings_[slot].node;
+    if (bound && (!shared || bound.users().size() < shared.users().size())) shared = bound;
+  }
+  std::vector<Node> candidates;
+  if (!shared) {
+    const NodeRange all = roots_.front().subgraph().nodes;
+    spend(all.size());
+    std::ranges::copy_if(all, std::back_inserter(candidates),
+                         [&](Node node) { return node.is_call() && program_.may_hold(node); });
+    return candidates;
+  }
+  std::unordered_set<Node> seen;
+  candidates.push_back(shared);
+  for (std::size_t distance = 0, first = 0; distance <= root.reach && first < candidates.size(); ++distance) {
+    const std::size_t last = candidates.size();
+    for (std::size_t i = std::exchange(first, last); i < last; ++i) {
+      spend(candidates[i].users().size());
+      for (const Node user : candidates[i].users()) {
+        if (!program_.may_hold(user) || (distance == root.reach && !user.is_getitem()) ||
+            !seen.insert(user).second)
+          continue;
+        append_with_getitems(user, candidates);
+      }
+    }
+  }
+  sort_unique(candidates);
+  std::erase_if(candidates, [](Node node) { return !node.is_call(); });
+  return candidates;
+}
+
+bool Search::attempt_root(const Goal& goal, std::size_t option, GoalIndex& next) {
+  const std::size_t root = goal.operand.position;
+  if (option >= candidates_[root].size()) {
+    return fail(roots_.front(), [&] {
+      return fmt::format("nothing near {} can be output {} of the pattern", roots_.front().name(), root + 1);
+    });
+  }
+  roots_[root] = candidates_[root][option];
+  choices_before_last_root_ = choices_.size();
+  next = push(Goal::Task::match, goal.instruction, {.node = roots_[root]}, next);
+  return true;
+}
+
+bool Search::attempt_named(const Goal& goal, GoalIndex& next) {
+  const Instruction& instruction = *goal.instruction;
+  const std::string& name = instruction.pattern->name;
+  const Operand& operand = goal.operand;
+  const bool is_hidden = name.starts_with('#');
+  Binding& binding = bindings_[instruction.slot];
+  if (!operand.node && !is_hidden) {
+    return fail(operand.owner, [&] {
+      return fmt::format("{}, and the pattern needs a node for {}", operand.describe(), name);
+    });
+  }
+  if (binding.node && binding.node != operand.node) {
+    return fail(operand.place(), [&] {
+      const std::string found = operand.node ? std::string(operand.node.name()) : "a constant";
+      return fmt::format("{} must be one node, and is both {} and {}",
+                         is_hidden ? "a definition's argument" : name, binding.node.name(), found);
+    });
+  }
+  const bool defines = !instruction.operands.empty() && (!binding.node || binding.definition != &instruction);
+  if (!binding.node || defines) {
+    binding_trail_.emplace_back(instruction.slot, binding);
+    binding = {operand.node, defines ? &instruction : nullptr};
+  }
+  if (defines) next = push(Goal::Task::match, instruction.operands.front(), operand, next);
+  return true;
+}
+
+bool Search::claim(Node node) {
+  if (is_member_[node.index()]) {
+    return fail(node, [&] {
+      return fmt::format("two calls of the pattern both fall on {}; give it a name to use it twice",
+                         node.name());
+    });
+  }
+  is_member_[node.index()] = true;
+  members_.push_back(node);
+  if (!options_.filter || options_.filter(node)) return true;
+  return fail(node, [&] { return fmt::format("the filter excludes {}", node.name()); });
+}
+
+bool Search::attempt_call(const Goal& goal, std::size_t option, GoalIndex& next) {
+  const Instruction& call = *goal.instruction;
+  const Count count = call.pattern->count;
+  const Node node = goal.operand.node;
+  if (option == atoms_.size()) {
+    if (count == Count::one) {
+      return fail(goal.operand.place(), [&] {
+        return fmt::format("{}, not {}", goal.operand.describe(), fmt::join(call.pattern->sources, " or "));
+      });
+    }
+    next = push(Goal::Task::match, call.operands.front(), goal.operand, next);
+    return true;
+  }
+  const Atom atom = atoms_[option];
+  const std::span nodes =
+      atom.partition != nullptr ? std::span(atom.partition->nodes) : std::span(&atom.op, 1);
+  spend(nodes.size());
+  if (!std::ranges::all_of(nodes, [&](Node member) { return claim(member); })) return false;
+  placements_.push_back({node, atom});
+  // The first argument goes first, except that named arguments, being mostly constants, are cheaper still.
+  const std::size_t positional = call.pattern->children.size();
+  for (std::size_t i = call.operands.size(); i-- > 0;) {
+    const std::size_t index = (i + positional) % call.operands.size();
+    const Instruction* operand = index == 0 && count == Count::repeated ? &call : call.operands[index];
+    next = push(Goal::Task::match, operand, program_.operand_of(atom, node, call, index), next);
+  }
+  return true;
+}
+
+bool Search::attempt_list(const Goal& goal, GoalIndex& next) {
+  const Instruction& list = *goal.instruction;
+  const Operand& operand = goal.operand;
+  const bool is_open = list.pattern->is_open;
+  const std::size_t fixed = list.operands.size() - (is_open ? 1 : 0);
+  const auto* items = operand.argument != nullptr ? operand.argument->get_if<Argument::List>() : nullptr;
+  if (items == nullptr || items->size() < fixed || (!is_open && items->size() > fixed)) {
+    return fail(operand.place(), [&] {
+      return fmt::format("{}, and the pattern needs a list of {}{}", operand.describe(), fixed,
+                         is_open ? " or more" : "");
+    });
+  }
+  spend(items->size());
+  for (std::size_t i = items->size(); i-- > 0;) {
+    Operand item = operand;
+    item.argument = &(*items)[i];
+    item.node = operand.owner.resolve(*item.argument);
+    next = push(Goal::Task::match, list.operands[std::min(i, fixed)], item, next);
+  }
+  return true;
+}
+
+bool Search::passes_test(const Goal& goal) {
+  const detail::PatternNode& pattern = *goal.instruction->pattern;
+  const Operand& operand = goal.operand;
+  if (!pattern.condition) {
+    if (operand.node && pattern.test(operand.node)) return true;
+    return fail(operand.place(),
+                [&] { return fmt::format("{}, which is not {}", operand.describe(), pattern.name); });
+  }
+  if (pattern.condition->subject == Condition::Subject::shared && operand.node)
+    exposed_.push_back(operand.node);
+  if (satisfies(operand, *pattern.condition, workspace_.operators())) return true;
+  return fail(operand.place(), [&] { return describe_failure(operand, *pattern.condition); });
+}
+
+}  // namespace fxpart

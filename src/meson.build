@@ -1,0 +1,116 @@
+# Layers in order: each uses only those before it.
+sources = files(
+  'graph/argument.cpp',
+  'graph/assemble.cpp',
+  'graph/builder.cpp',
+  'graph/digraph.cpp',
+  'graph/error.cpp',
+  'graph/graph.cpp',
+  'graph/metadata.cpp',
+  'graph/module_stack.cpp',
+  'graph/nested_calls.cpp',
+  'graph/text.cpp',
+  'ops/names.cpp',
+  'ops/operators.cpp',
+  'ops/rules.cpp',
+  'ops/schema.cpp',
+  'ops/schema_parser.cpp',
+  'io/archive.cpp',
+  'io/bytes.cpp',
+  'io/export_body.cpp',
+  'io/export_document.cpp',
+  'io/export_rebuild.cpp',
+  'io/export_text.cpp',
+  'io/graph_json_reader.cpp',
+  'io/graph_json_writer.cpp',
+  'io/json_field.cpp',
+  'io/json_text.cpp',
+  'io/load.cpp',
+  'io/module_paths.cpp',
+  'analysis/connectivity.cpp',
+  'analysis/effects.cpp',
+  'analysis/extract.cpp',
+  'analysis/operator_effects.cpp',
+  'analysis/qdq.cpp',
+  'analysis/reachability.cpp',
+  'analysis/region.cpp',
+  'analysis/storage_analysis.cpp',
+  'analysis/summary.cpp',
+  'source/call_finder.cpp',
+  'source/compat.cpp',
+  'source/list_sources.cpp',
+  'source/missing_facts.cpp',
+  'source/node_filter.cpp',
+  'source/source_partition.cpp',
+  'source/vocabulary.cpp',
+  'match/match.cpp',
+  'match/operand.cpp',
+  'match/pattern.cpp',
+  'match/pattern_lexer.cpp',
+  'match/pattern_parser.cpp',
+  'match/program.cpp',
+  'match/quant.cpp',
+  'match/search.cpp',
+  'match/search_results.cpp',
+  'match/sequence.cpp',
+  'split/boundary_optimizer.cpp',
+  'split/graph_splitter.cpp',
+  'split/levels.cpp',
+  'split/min_cut.cpp',
+  'split/split.cpp',
+  'split/units.cpp',
+  'split/validate.cpp',
+  'config/config_file.cpp',
+  'config/preset_file.cpp',
+  'config/rule_files.cpp',
+  'config/support.cpp',
+  'config/support_file.cpp',
+  'report/json_graph.cpp',
+  'report/json_match.cpp',
+  'report/json_split.cpp',
+  'report/page.cpp',
+  'report/text_graph.cpp',
+  'report/text_match.cpp',
+  'report/text_split.cpp',
+)
+
+embedded = custom_target(
+  input: ['ops/schemas.txt', 'source/torch_names.txt', 'config/presets/transformer.json', 'config/presets/xnnpack.json'],
+  output: 'embedded.cpp',
+  command: [python, files('../tools/embed.py'), '@OUTPUT@', '@INPUT@'],
+)
+
+private_deps = [boost_dep, fmt_dep, json_dep, simdjson_dep, zip_dep]
+libfxpart = library(
+  'fxpart',
+  sources,
+  embedded,
+  include_directories: public_headers,
+  cpp_args: cpp.get_supported_arguments('-Wno-overlength-strings', '-fno-semantic-interposition'),
+  dependencies: private_deps,
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  install: is_top,
+)
+
+# The headers that fxpart/boost_graph.hpp and fxpart/json.hpp need come along.
+header_deps = [
+  boost_dep.partial_dependency(includes: true, compile_args: true),
+  json_dep.partial_dependency(includes: true, compile_args: true),
+]
+fxpart_dep = declare_dependency(link_with: libfxpart, include_directories: public_headers, dependencies: header_deps)
+meson.override_dependency('fxpart', fxpart_dep)
+
+# The command links the library statically where it can, so that it is one file that starts fast.
+fxpart_static_dep = fxpart_dep
+if get_option('default_library') == 'both'
+  fxpart_static_dep = declare_dependency(
+    link_with: libfxpart.get_static_lib(),
+    include_directories: public_headers,
+    dependencies: header_deps,
+  )
+endif
+
+if is_top
+  subdir('package')
+endif

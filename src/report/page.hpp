@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fxpart/report.hpp"
+
+namespace fxpart {
+
+using Row = std::vector<std::string>;
+
+/// Lays out a report. All text passes through `printable`, so callers may hand it anything from a file.
+class Page {
+ public:
+  explicit Page(TextStyle style) : style_(style) {}
+
+  /// Starts a section.
+  void heading(std::string_view title);
+  void line(std::string_view content);
+  /// Leaves out the columns that are empty in every row, and all of it if there is no row. A header that
+  /// starts with `>` aligns its column to the right; if every header is empty, none is printed.
+  void table(Row headers, std::vector<Row> rows);
+  /// As `table`, but shows only the first rows unless the style is full.
+  void excerpt(Row headers, std::vector<Row> rows);
+
+  /// Joins the items, and shortens a long list in the middle unless the style is full.
+  [[nodiscard]] std::string list(std::vector<std::string> items, std::string_view separator = ", ") const;
+  [[nodiscard]] std::string names(std::span<const Node> nodes, std::string_view separator = ", ") const;
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  void append(std::string_view content, std::string_view escape);
+
+  TextStyle style_;
+  std::string text_;
+};
+
+/// `512 B`, `44.6 MiB`.
+std::string byte_size(std::int64_t bytes);
+/// `3 of 4 (75%)`, never rounded to none or all.
+std::string share(std::string_view part, std::string_view whole, double fraction);
+std::string share(std::size_t part, std::size_t whole);
+
+/// The longest module path that holds all of a region.
+std::string common_module(const Region& region);
+
+}  // namespace fxpart

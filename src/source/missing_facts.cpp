@@ -1,0 +1,110 @@
+// Says where a file lacks the metadata that a question needs.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/calls.hpp"
+#include "graph/text.hpp"
+#include "source/call_finder.hpp"
+
+namespace fxpart {
+namespace {
+
+/// The calls that lack something, and the first of them.
+struct Gap {
+  std::size_t count = 0;
+  Node first;
+
+  void add(Node node) {
+    if (count++ == 0) first = node;
+  }
+  [[nodiscard]] std::string calls() const {
+    return fmt::format("{} ({}{})", text::counted(count, "call"), first.qualified_name(),
+                       count > 1 ? ", ..." : "");
+  }
+};
+
+struct Gaps {
+  Gap module;
+  Gap function;
+  Gap inlined;
+  bool has_source_stack = false;
+};
+
+Gaps find_gaps(const Graph& graph, const Operators& operators) {
+  Gaps gaps;
+  for (const Node node : graph.nodes()) {
+    if (!is_operation(node)) continue;
+    const Role role = operators[node].role;
+    if (role == Role::assertion || role == Role::size || node.target().starts_with("operator.")) continue;
+    const Metadata& meta = node.meta();
+    // Before 2.5 a branch's nodes name only the higher-order call.
+    const bool has_source = !meta.source_fn_stack.empty() &&
+                            !meta.source_fn_stack.back().callable.starts_with("torch.ops.higher_order.");
+    gaps.has_source_stack = gaps.has_source_stack || has_source;
+    const bool is_wrapped = meta.torch_fn && meta.torch_fn->name.starts_with("wrap_with_");
+    if ((has_source && !is_wrapped) || (meta.torch_fn && !meta.nn_module_stack.empty() && !is_wrapped) ||
+        runs_nested_graph(node))
+      continue;
+    if (is_wrapped) gaps.inlined.add(node);
+    if (meta.nn_module_stack.empty() && !has_source) gaps.module.add(node);
+    if (!meta.torch_fn) gaps.function.add(node);
+  }
+  return gaps;
+}
+
+}  // namespace
+
+std::vector<std::string> CallFinder::notes(const std::vector<Source>& sources) const {
+  bool classes = false;
+  bool functions = false;
+  bool families = false;
+  bool foreign = false;
+  for (const Source& source : sources) {
+    for (const Wanted& wanted : resolve(source, operators_, context_.rules)) {
+      classes = classes || wanted.kind == SourceKind::module_class;
+      families = families || !wanted.family.empty();
+      if (wanted.kind == SourceKind::function) (wanted.family.empty() ? foreign : functions) = true;
+    }
+  }
+  std::vector<std::string> notes;
+  if (!classes && !families && !foreign) return notes;
+  const Gaps gaps = find_gaps(graph_, operators_);
+  if (classes && gaps.module.count > 0) {
+    notes.push_back(
+        fmt::format("the file records no module for {}, so no class is found there; a family (linear) or an "
+                    "operator (aten.linear) needs none",
+                    gaps.module.calls()));
+  }
+  if (functions && gaps.module.count > gaps.function.count) {
+    notes.push_back(fmt::format(
+        "the file records no module for {}, so a function found there may be a torch.nn layer's call",
+        gaps.module.calls()));
+  }
+  if (families && gaps.function.count > 0) {
+    notes.push_back(
+        fmt::format("the file records no function for {}, so no function or family is found there; an "
+                    "operator (aten.linear) needs none",
+                    gaps.function.calls()));
+  }
+  if (gaps.inlined.count > 0) {
+    notes.push_back(
+        fmt::format("decomposition inlined a no_grad or autocast block and lost the sources of its {}; only "
+                    "operators are found there",
+                    gaps.inlined.calls()));
+  }
+  if (foreign && !gaps.has_source_stack) {
+    notes.emplace_back(
+        "only strict export records functions from outside PyTorch, and this file has no source_fn_stack");
+  }
+  if (used_uncounted_keys_) {
+    notes.push_back(
+        fmt::format("PyTorch {} does not count a module's calls, so a module that ran twice is one "
+                    "partition; a family (relu) tells calls apart",
+                    graph_.provenance().torch_version));
+  }
+  return notes;
+}
+
+}  // namespace fxpart

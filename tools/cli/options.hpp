@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fxpart/match.hpp"
+#include "fxpart/node_filter.hpp"
+
+namespace fxpart::cli {
+
+class Session;
+
+constexpr int exit_success = 0;
+constexpr int exit_expectation_failed = 1;
+constexpr int exit_bad_input = 2;
+
+/// Everything that a command line can say. Each command reads its own fields.
+struct Options {
+  void (*command)(Session&) = nullptr;
+
+  std::string file;
+  std::string model;
+  std::string rules;
+  std::vector<std::string> schemas;
+  bool json = false;
+  bool full = false;
+  std::string color = "auto";
+  std::optional<std::size_t> expect;
+  ModuleSelection selection;
+
+  std::vector<std::string> sources;
+  std::string compat;
+  bool edges = false;
+  std::vector<std::string> ancestors;
+  std::vector<std::string> descendants;
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+  std::vector<std::string> from_modules;
+  std::vector<std::string> to_modules;
+  std::string output;
+
+  bool fusible = false;
+  std::vector<std::string> through;
+  bool non_overlapping = false;
+  bool explain_rejections = false;
+  std::string pattern;
+  std::string explain;
+  MatchOptions match;
+  std::string preset;
+
+  std::string support;
+  std::vector<std::string> supported;
+  std::vector<std::string> unsupported;
+  std::vector<std::string> keep_sources;
+  std::vector<std::string> keep_patterns;
+  bool keep_qdq = false;
+  std::optional<std::size_t> min_size;
+  bool connected = false;
+  std::string partitions;
+  std::vector<std::string> nodes;
+  std::optional<std::size_t> index;
+};
+
+/// Unset if the command line asked only for help or the version, which is then printed. Throws QueryError.
+std::optional<Options> parse_command_line(int argc, const char* const* argv);
+
+}  // namespace fxpart::cli

@@ -1,0 +1,118 @@
+#include "session.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <system_error>
+
+namespace fxpart::cli {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Log log_from_environment() {
+  const std::string_view level = environment("FXPART_LOG");
+  if (level.empty()) return {};
+  if (level != "info" && level != "debug") {
+    diagnose("warning", fmt::format("FXPART_LOG is '{}', and should be info or debug", level));
+    return {};
+  }
+  const auto sink = [](LogLevel at, std::string_view message) {
+    diagnose(at == LogLevel::info ? "info" : "debug", message);
+  };
+  return {sink, level == "debug" ? LogLevel::debug : LogLevel::info};
+}
+
+bool wants_color(const std::string& when) {
+  if (when != "auto") return when == "always";
+  return ::isatty(STDOUT_FILENO) == 1 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+}
+
+}  // namespace
+
+void diagnose(std::string_view label, std::string_view message) {
+  std::cerr << fmt::format("fxpart: {}: {}\n", label, printable(message));
+}
+
+Session::Session(Options options)
+    : options_(std::move(options)), style_{wants_color(options_.color), options_.full} {
+  context_.log = log_from_environment();
+  if (!options_.rules.empty()) context_.rules = load_rules(options_.rules);
+  for (const std::string& file : options_.schemas) {
+    for (Schema& schema : load_schemas(file)) context_.schemas.add(std::move(schema));
+  }
+}
+
+const Graph& Session::graph() {
+  if (graph_) return *graph_;
+  const LoadOptions load_options{.model = options_.model, .name = "standard input"};
+  try {
+    return graph_.emplace(options_.file == "-" ? load_stream(std::cin, load_options, context_)
+                                               : load(options_.file, load_options, context_));
+  } catch (const InputError& error) {
+    if (error.kind() != InputError::Kind::unknown_model || !options_.model.empty()) throw;
+    throw InputError(error.kind(), error.place(), error.cause() + " (use --model)", error.file());
+  }
+}
+
+NodeFilter Session::filter() {
+  warn(options_.selection.warnings(graph(), context_));
+  return options_.selection.filter(context_);
+}
+
+std::vector<Node> Session::calls_in(const std::vector<std::string>& globs) {
+  if (globs.empty()) return {};
+  const ModuleSelection selection{.modules = globs};
+  if (const auto warnings = selection.warnings(graph(), context_); !warnings.empty())
+    throw QueryError(warnings.front());
+  return selection.select(graph(), context_);
+}
+
+std::vector<Node> Session::nodes_named(const std::vector<std::string>& names) {
+  std::vector<Node> nodes;
+  for (const std::string& name : names) {
+    const bool may_be_module = !graph().find(name) && !name.empty();
+    const std::vector<Node> calls =
+        may_be_module ? ModuleSelection{.modules = {name}}.select(graph()) : std::vector<Node>();
+    nodes.insert(nodes.end(), calls.begin(), calls.end());
+    if (calls.empty()) nodes.push_back(graph().at(name));
+  }
+  return nodes;
+}
+
+void Session::print_json(const nlohmann::json& json) {
+  // Escaping all that is not ASCII keeps a terminal from acting on any name.
+  output_.append(json.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace))
+      .append("\n");
+}
+
+void Session::note(std::span<const std::string> notes) {
+  for (const std::string& message : notes) diagnose("note", message);
+}
+
+void Session::warn(std::span<const std::string> warnings) {
+  for (const std::string& message : warnings) diagnose("warning", message);
+}
+
+void Session::count(std::size_t found, std::string_view what) {
+  if (!options_.expect || *options_.expect == found) return;
+  failed_expectation_ = fmt::format("the number of {} is {}, not {}", what, found, *options_.expect);
+  fail_expectation();
+}
+
+int Session::finish() {
+  if (std::fwrite(output_.data(), 1, output_.size(), stdout) != output_.size() || std::fflush(stdout) != 0) {
+    throw OutputError("standard output: cannot write: " + std::generic_category().message(errno));
+  }
+  if (!failed_expectation_.empty()) diagnose("expectation failed", failed_expectation_);
+  return status_;
+}
+
+}  // namespace fxpart::cli

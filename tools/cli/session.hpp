@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fxpart/json.hpp"
+#include "options.hpp"
+
+namespace fxpart::cli {
+
+/// Writes "fxpart: LABEL: message" on standard error.
+void diagnose(std::string_view label, std::string_view message);
+
+/// One run of a command. Output is held back until the end, so that a failure leaves none.
+class Session {
+ public:
+  explicit Session(Options options);
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] TextStyle style() const { return style_; }
+
+  /// Loads the file on first use, so that a mistake in the other arguments shows at once.
+  const Graph& graph();
+  [[nodiscard]] std::vector<Source> sources() const {
+    return {options_.sources.begin(), options_.sources.end()};
+  }
+  /// Warns of each glob or class that selects nothing.
+  NodeFilter filter();
+  /// The calls inside some modules. Throws QueryError if a glob selects nothing.
+  std::vector<Node> calls_in(const std::vector<std::string>& globs);
+  /// Each name is a node's, or else a module's path.
+  std::vector<Node> nodes_named(const std::vector<std::string>& names);
+
+  void print(std::string_view text) { output_ += text; }
+  void print_json(const nlohmann::json& json);
+  /// As JSON or as a table, whichever was asked for.
+  template <class Result>
+  void report(const Result& result) {
+    options_.json ? print_json(result) : print(to_text(result, style_));
+  }
+
+  static void note(std::span<const std::string> notes);
+  static void warn(std::span<const std::string> warnings);
+  /// Applies --expect.
+  void count(std::size_t found, std::string_view what);
+  void fail_expectation() { status_ = exit_expectation_failed; }
+
+  /// Writes the output, and returns the exit status.
+  int finish();
+
+ private:
+  Options options_;
+  Context context_;
+  TextStyle style_;
+  std::optional<Graph> graph_;
+  std::string output_;
+  std::string failed_expectation_;
+  int status_ = exit_success;
+};
+
+}  // namespace fxpart::cli

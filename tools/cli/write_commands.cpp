@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "commands.hpp"
+#include "session.hpp"
+
+namespace fxpart::cli {
+namespace {
+
+void write_graph(Session& session, const Graph& graph, bool is_whole) {
+  const Options& options = session.options();
+  if (options.output.empty() || options.output == "-") return session.print(to_graph_json(graph));
+  std::error_code ignored;
+  const bool loses_nothing = is_whole && session.graph().provenance().format == "graph-json";
+  if (!loses_nothing && std::filesystem::equivalent(options.file, options.output, ignored)) {
+    throw QueryError(fmt::format(
+        "{} is the input, which holds more than the output would; write to another file", options.output));
+  }
+  save(graph, options.output);
+  if (options.json) session.print_json({{"output", options.output}, {"nodes", graph.size()}});
+}
+
+std::vector<Node> with_getitems(std::vector<Node> nodes) {
+  for (std::size_t i = 0; i < nodes.size(); ++i)
+    std::ranges::copy_if(nodes[i].users(), std::back_inserter(nodes), &Node::is_getitem);
+  return nodes;
+}
+
+/// The selected calls of each graph, less those in graphs that a selected call runs and so brings along.
+std::vector<std::vector<Node>> selected_by_graph(Session& session) {
+  const std::vector<Node> calls = session.options().selection.select(session.graph(), session.context());
+  const auto is_selected = [&](const Subgraph::Call& call) {
+    return std::ranges::binary_search(calls, call.node);
+  };
+  std::vector<std::vector<Node>> sets;
+  for (const Node call : calls) {
+    if (std::ranges::any_of(call.subgraph().calls, is_selected)) continue;
+    if (sets.empty() || &sets.back().front().subgraph() != &call.subgraph()) sets.emplace_back();
+    sets.back().push_back(call);
+  }
+  return sets;
+}
+
+std::vector<std::vector<Node>> candidate_regions(Session& session) {
+  const Options& options = session.options();
+  const NodeFilter filter = session.filter();
+  std::vector<std::vector<Node>> sets;
+  if (!options.nodes.empty()) {
+    sets = {session.nodes_named(options.nodes)};
+  } else if (!options.partitions.empty()) {
+    sets = load_partitions(options.partitions, session.graph());
+  } else if (!options.sources.empty()) {
+    const SourcePartitions found =
+        get_source_partitions(session.graph(), session.sources(), filter, session.context());
+    Session::note(found.notes);
+    for (const Region& region : found.all()) sets.push_back(region.nodes);
+  } else if (!options.pattern.empty()) {
+    const Matches found =
+        find_matches(session.graph(), Pattern::parse(options.pattern), {.filter = filter}, session.context());
+    for (const Region& region : found.matches) sets.push_back(region.nodes);
+  } else if (filter) {
+    sets = selected_by_graph(session);
+  } else {
+    throw QueryError("say what to extract, with --nodes, --module, --source, --pattern or --partitions");
+  }
+  if (filter)
+    std::erase_if(sets, [&](const std::vector<Node>& nodes) { return !std::ranges::all_of(nodes, filter); });
+  return sets;
+}
+
+}  // namespace
+
+void run_convert(Session& session) { write_graph(session, session.graph(), /*is_whole=*/true); }
+
+void run_extract(Session& session) {
+  std::vector<std::vector<Node>> sets = candidate_regions(session);
+  const std::optional<std::size_t> index = session.options().index;
+  if (sets.empty()) throw QueryError("no region fits, so there is nothing to extract");
+  if (index ? *index >= sets.size() : sets.size() > 1) {
+    throw QueryError(
+        fmt::format("the regions that fit are numbered 0 to {}; choose one with --index", sets.size() - 1));
+  }
+  const Region region = make_region(with_getitems(std::move(sets[index.value_or(0)])));
+  write_graph(session, extract(session.graph(), region), /*is_whole=*/false);
+}
+
+}  // namespace fxpart::cli

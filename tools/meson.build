@@ -1,0 +1,16 @@
+cli11_dep = dependency('CLI11', version: '>=2.1', include_type: 'system')
+
+fxpart_command = executable(
+  'fxpart',
+  'cli/command_line.cpp',
+  'cli/inspect_commands.cpp',
+  'cli/main.cpp',
+  'cli/match_commands.cpp',
+  'cli/session.cpp',
+  'cli/split_commands.cpp',
+  'cli/write_commands.cpp',
+  cpp_args: '-DFXPART_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [fxpart_static_dep, cli11_dep, fmt_dep],
+  install: is_top,
+)
+meson.override_find_program('fxpart', fxpart_command)
