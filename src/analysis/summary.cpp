@@ -32,7 +32,7 @@ std::vector<MetadataCoverage> metadata_coverage(const Graph& graph, std::size_t 
   if (MetadataCoverage& modules = coverage.front();
       modules.calls > 0 && graph.provenance().predates(2, 6).value_or(false)) {
     modules.consequence.append(modules.consequence.empty() ? "" : "; ")
-        .append("before 2.6 it does not tell repeated calls of one module apart");
+        .append("before 2.6 it does not count calls, so two in a row of one module may merge");
   }
   return coverage;
 }

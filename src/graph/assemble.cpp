@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 
 #include "fxpart/error.hpp"
@@ -31,8 +32,7 @@ class Assembler {
 
   std::shared_ptr<const GraphStorage> run(Provenance provenance) {
     place(0, unplaced);
-    renumber();
-    link();
+    link(renumber());
     describe_subgraphs();
     bind_nested_graphs(*storage_, specs_);
     check_mutations(provenance);
@@ -121,37 +121,33 @@ class Assembler {
     for (const auto& [name, child] : children) place(child, self);
   }
 
-  void renumber() {
-    const auto final_id = [&](NodeId id) { return NodeId{position_[index_of(id)]}; };
-    for (NodeSpec* node : specs_) {
-      for_each_argument(*node, [&](Argument& argument) { argument.replace_nodes(final_id); });
+  /// Returns the distinct inputs of each node.
+  Digraph renumber() {
+    std::vector<Arc> reads;
+    std::vector<Vertex> last_reader(specs_.size(), no_vertex);
+    for (Vertex reader = 0; reader < specs_.size(); ++reader) {
+      const auto note_read = [&](NodeId id) {
+        const Vertex input = position_[index_of(id)];
+        if (std::exchange(last_reader[input], reader) != reader) reads.emplace_back(reader, input);
+        return NodeId{input};
+      };
+      for_each_argument(*specs_[reader], [&](Argument& argument) { argument.replace_nodes(note_read); });
     }
     for (const Placement& placement : placements_) {
       NameTable& names = draft_.scopes[placement.scope].names;
-      std::erase_if(names, [&](const auto& entry) { return !draft_.slots[index_of(entry.second)].added; });
-      for (auto& [name, id] : names) id = final_id(id);
+      for (auto& [name, id] : names.entries())
+        id = draft_.slots[index_of(id)].added ? NodeId{position_[index_of(id)]} : never_added;
       storage_->names.push_back(std::move(names));
     }
+    return {specs_.size(), reads};
   }
 
-  void link() {
+  void link(const Digraph& inputs) {
     const std::size_t size = specs_.size();
-    std::vector<Arc> reads;
-    std::vector<Vertex> last_reader(size, no_vertex);
-    for (Vertex reader = 0; reader < size; ++reader) {
-      for_each_argument(*specs_[reader], [&](const Argument& argument) {
-        argument.for_each_node([&](NodeId input) {
-          if (std::exchange(last_reader[index_of(input)], reader) != reader) {
-            reads.emplace_back(reader, static_cast<Vertex>(input));
-          }
-        });
-      });
-    }
-    const Digraph inputs(size, reads);
     const Digraph users = inputs.reversed();
 
     std::vector<NodeId>& ids = storage_->ids;
-    ids.reserve(size + (2 * reads.size()));
+    ids.reserve(size + (2 * inputs.arc_count()));
     const auto store = [&](std::span<const Vertex> list) {
       for (const Vertex vertex : list) ids.push_back(NodeId{vertex});
       return std::span<const NodeId>(ids).last(list.size());
@@ -211,7 +207,8 @@ class Assembler {
   void check_mutations(const Provenance& provenance) const {
     if (!provenance.mutations) return;
     for (const auto& [node, target] : *provenance.mutations) {
-      if (storage_->names.front().contains(node)) continue;
+      const auto* entry = storage_->names.front().find(node);
+      if (entry != nullptr && entry->second != never_added) continue;
       throw InputError(InputError::Kind::invalid, fmt::format("the mutation of '{}'", target),
                        fmt::format("its new value '{}' is missing from the graph", node));
     }

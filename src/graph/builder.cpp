@@ -71,19 +71,17 @@ GraphBuilder::GraphBuilder(std::shared_ptr<Draft> draft, std::size_t scope)
     : draft_(std::move(draft)), scope_(scope) {}
 
 Argument GraphBuilder::reference(std::string_view name) {
-  detail::NameTable& names = draft_->scopes.at(scope_).names;
-  if (const auto found = names.find(name); found != names.end()) return found->second;
-  const auto id = static_cast<NodeId>(draft_->specs.size());
-  draft_->specs.push_back({.name = draft_->strings->copy(name)});
-  draft_->slots.push_back({.scope = scope_});
-  names.emplace(draft_->specs.back().name, id);
-  return id;
+  const auto reserve_node = [&] {
+    draft_->specs.emplace_back().name = draft_->strings->copy(name);
+    draft_->slots.push_back({.scope = scope_});
+    return std::pair(draft_->specs.back().name, static_cast<NodeId>(draft_->specs.size() - 1));
+  };
+  return draft_->scopes.at(scope_).names.find_or_add(name, reserve_node).second;
 }
 
 bool GraphBuilder::contains(std::string_view name) const {
-  const detail::NameTable& names = draft_->scopes.at(scope_).names;
-  const auto found = names.find(name);
-  return found != names.end() && draft_->slots[static_cast<std::size_t>(found->second)].added;
+  const auto* found = draft_->scopes.at(scope_).names.find(name);
+  return found != nullptr && draft_->slots[static_cast<std::size_t>(found->second)].added;
 }
 
 Argument GraphBuilder::add(NodeSpec node) {

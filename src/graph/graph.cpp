@@ -19,8 +19,8 @@ std::vector<Node> lookup(const Graph& graph, const detail::GraphStorage& storage
   for (std::size_t i = 0; i < storage.subgraphs.size(); ++i) {
     std::string_view plain = name;
     const bool exact = i == 0 || text::consume(plain, storage.subgraphs[i].path + ':');
-    const auto entry = storage.names[i].find(plain);
-    if (entry == storage.names[i].end()) continue;
+    const auto* entry = storage.names[i].find(plain);
+    if (entry == nullptr || entry->second == detail::never_added) continue;
     if (exact) return {graph[entry->second]};
     found.push_back(graph[entry->second]);
   }

@@ -3,16 +3,16 @@
 // What stands behind a Graph and a GraphBuilder.
 
 #include <deque>
+#include <limits>
 #include <map>
 #include <memory>
 #include <memory_resource>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "fxpart/graph.hpp"
+#include "graph/name_map.hpp"
 
 namespace fxpart::detail {
 
@@ -22,8 +22,7 @@ class StringPool {
  public:
   std::string_view intern(std::string_view text) {
     if (text.empty()) return {};
-    const auto found = interned_.find(text);
-    return found != interned_.end() ? *found : *interned_.insert(copy(text)).first;
+    return interned_.find_or_add(text, [&] { return std::pair(copy(text), std::monostate()); }).first;
   }
 
   /// For text that is unlikely to recur.
@@ -35,10 +34,12 @@ class StringPool {
 
  private:
   std::pmr::monotonic_buffer_resource arena_;
-  std::pmr::unordered_set<std::string_view> interned_{&arena_};
+  NameMap<std::monostate> interned_;
 };
 
-using NameTable = std::unordered_map<std::string_view, NodeId>;
+/// In a finished graph, a name that was referred to and neither added nor read has the id `never_added`.
+using NameTable = NameMap<NodeId>;
+constexpr NodeId never_added{std::numeric_limits<std::uint32_t>::max()};
 
 struct GraphStorage {
   std::unique_ptr<StringPool> strings;

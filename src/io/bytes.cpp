@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,6 +73,15 @@ std::string transcode(std::string_view bytes, Encoding encoding) {
   return text;
 }
 
+/// Faulting in tens of megabytes by small pages takes longer than parsing them.
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  if (std::align(huge_page, huge_page, start, size) != nullptr)
+    ::madvise(start, size - (size % huge_page), MADV_HUGEPAGE);
+#endif
+}
+
 /// Returns 0, or the error number.
 int write_and_close(int descriptor, std::string_view content, bool sync) {
   int error = 0;
@@ -104,6 +114,7 @@ int replace_file(const fs::path& file, std::string_view content) {
 PaddedText::PaddedText(std::size_t size)
     : bytes_(std::make_unique_for_overwrite<char[]>(size + padding)),
       size_(size) {  // NOLINT(*-avoid-c-arrays)
+  prefer_huge_pages(data(), size);
   std::fill_n(data() + size, padding, ' ');
 }
 

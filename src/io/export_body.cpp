@@ -91,6 +91,7 @@ Call BodyParser::read_call(Json& value, Body& body) {
     if (key == "target") {
       call.target = json_.string(member);
     } else if (key == "inputs") {
+      call.inputs.reserve(2);
       json_.items(member, [&](Json& item) { call.inputs.push_back(read_input(item, body)); });
     } else if (key == "outputs") {
       call.outputs = read_arguments(member, body);

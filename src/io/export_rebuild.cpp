@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "fxpart/builder.hpp"
+#include "graph/name_map.hpp"
 #include "graph/text.hpp"
 #include "io/export_document.hpp"
 #include "io/export_text.hpp"
@@ -68,11 +69,10 @@ class Rebuilder {
  public:
   Rebuilder(GraphBuilder builder, Body& body, Shared& shared)
       : builder_(std::move(builder)), body_(body), shared_(shared) {
-    tensors_.reserve(body.tensors.size());
-    for (auto& [name, tensor] : body.tensors) tensors_.emplace(name, &tensor);
+    for (auto& tensor : body.tensors) add_stored_name(tensor.first, &tensor.second);
     for (const Mention& mention : body.mentions) {
-      if (!mention.nested && (mention.kind != ValueKind::tensor || tensors_.empty()))
-        other_names_.insert(mention.name);
+      if (!mention.nested && (mention.kind != ValueKind::tensor || body.tensors.empty()))
+        add_stored_name(mention.name, nullptr);
     }
   }
 
@@ -93,15 +93,20 @@ class Rebuilder {
     return id != nullptr ? &body_.mentions[static_cast<std::size_t>(*id)] : nullptr;
   }
 
+  void add_stored_name(std::string_view name, Value* tensor) {
+    stored_.find_or_add(name, [&] { return std::pair(name, tensor); });
+  }
+
   Value value_of(const Mention& mention) {
-    const auto tensor = mention.kind == ValueKind::tensor ? tensors_.find(mention.name) : tensors_.end();
-    return tensor != tensors_.end() ? std::move(*tensor->second) : Value{.kind = mention.kind};
+    const auto* tensor = mention.kind == ValueKind::tensor ? stored_.find(mention.name) : nullptr;
+    return tensor != nullptr && tensor->second != nullptr ? std::move(*tensor->second)
+                                                          : Value{.kind = mention.kind};
   }
 
   /// A name that no node has and no stored value will need.
   std::string fresh_name(std::string_view wanted) {
     std::string name(wanted);
-    while (builder_.contains(name) || tensors_.contains(name) || other_names_.contains(name)) {
+    while (builder_.contains(name) || stored_.find(name) != nullptr) {
       name = fmt::format("{}_{}", wanted, ++last_suffix_[std::string(wanted)]);
     }
     return name;
@@ -217,9 +222,8 @@ class Rebuilder {
   GraphBuilder builder_;
   Body& body_;
   Shared& shared_;
-  std::unordered_map<std::string_view, Value*> tensors_;
-  /// The stored names that `tensors_` lacks.
-  std::unordered_set<std::string_view> other_names_;
+  /// Every value that the file names, with its description if it is a tensor.
+  NameMap<Value*> stored_;
   std::unordered_map<std::string, std::size_t> last_suffix_;
   std::unordered_set<std::string_view> built_graphs_;
 };

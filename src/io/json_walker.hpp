@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "fxpart/error.hpp"
+#include "graph/name_map.hpp"
 #include "graph/text.hpp"
 #include "io/json_text.hpp"
 
@@ -71,11 +73,16 @@ class JsonWalker {
     steps_.pop_back();
   }
 
-  /// Valid while the simdjson parser lives.
-  std::string_view string(Json& value) const {
-    std::string_view text;
-    if (value.get_string().get(text) != simdjson::SUCCESS) expected("a string");
-    return text;
+  /// Valid while the text and the simdjson parser live. Only a string with escapes is copied, and only once.
+  std::string_view string(Json& value) {
+    const std::string_view raw = between_quotes(value);
+    if (raw.find('\\') == text::npos) return raw;
+    const auto unescape = [&] {
+      std::string_view text;
+      if (value.get_string().get(text) != simdjson::SUCCESS) expected("a string with valid escapes");
+      return std::pair(raw, text);
+    };
+    return unescaped_.find_or_add(raw, unescape).second;
   }
 
   bool boolean(Json& value) const {
@@ -98,7 +105,7 @@ class JsonWalker {
   }
 
   /// Takes `Infinity`, `-Infinity` and `NaN` too, bare or quoted.
-  double real(Json& value) const {
+  double real(Json& value) {
     double result = 0;
     if (value.get_double().get(result) == simdjson::SUCCESS) return result;
     const std::string_view word =
@@ -115,8 +122,7 @@ class JsonWalker {
       case '[':
         return items(value, [this](Json& item) { skip(item); });
       case '"':
-        string(value);
-        return;
+        return check_escapes(between_quotes(value));
       case 't':
       case 'f':
         boolean(value);
@@ -142,6 +148,27 @@ class JsonWalker {
     return value;
   }
 
+  /// simdjson has already found the closing quote, and checked for control characters and broken UTF-8.
+  std::string_view between_quotes(Json& value) const {
+    const std::string_view token = value.raw_json_token();
+    const std::size_t close = token.rfind('"');
+    if (!token.starts_with('"') || close == 0) expected("a string");
+    return token.substr(1, close - 1);
+  }
+
+  void check_escapes(std::string_view raw) const {
+    const auto is_hex = [](char c) {
+      return text::is_digit(c) || (text::to_lower(c) >= 'a' && text::to_lower(c) <= 'f');
+    };
+    for (std::size_t at = raw.find('\\'); at < raw.size(); ++at) {
+      if (raw[at] != '\\' || raw[++at] == '"') continue;
+      const std::string_view digits = raw.substr(at + 1, 4);
+      const bool is_valid = raw[at] == 'u' ? digits.size() == 4 && std::ranges::all_of(digits, is_hex)
+                                           : std::string_view("\\/bfnrt").find(raw[at]) != text::npos;
+      if (!is_valid) expected("a string with valid escapes");
+    }
+  }
+
   void enter() {
     if (steps_.size() == deepest_json) expected("less nesting");
     steps_.emplace_back();
@@ -157,6 +184,7 @@ class JsonWalker {
   }
 
   std::vector<Step> steps_;
+  NameMap<std::string_view> unescaped_;
 };
 
 }  // namespace fxpart

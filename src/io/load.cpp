@@ -66,14 +66,16 @@ Graph from_entry(GraphEntry entry, const Context& context) {
   }
 }
 
+Graph from_lone_graph(PaddedText bytes, const LoadOptions& options, const Context& context) {
+  Graph graph = from_text(std::move(bytes), "export-json", "", context);
+  if (options.model.empty() || options.model == graph.provenance().model) return graph;
+  throw InputError(Kind::unknown_model, "",
+                   fmt::format("this is one graph, not an archive with a model '{}'", options.model));
+}
+
 Graph from_bytes(std::string_view bytes, const LoadOptions& options, const Context& context) {
   if (starts_like_zip(bytes)) return from_entry(read_archive_buffer(bytes, options.model), context);
-  Graph graph = from_text(PaddedText(bytes), "export-json", "", context);
-  if (!options.model.empty() && options.model != graph.provenance().model) {
-    throw InputError(Kind::unknown_model, "",
-                     fmt::format("this is one graph, not an archive with a model '{}'", options.model));
-  }
-  return graph;
+  return from_lone_graph(PaddedText(bytes), options, context);
 }
 
 Graph from_file(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
@@ -82,12 +84,19 @@ Graph from_file(const std::filesystem::path& file, const LoadOptions& options, c
   if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) {
     return from_bytes(read_all(stream), options, context);
   }
-  std::array<char, 4> start{};
-  stream.read(start.data(), start.size());
-  if (starts_like_zip({start.data(), start.size()}))
-    return from_entry(read_archive_file(file, options.model), context);
-  stream.clear();
-  return from_bytes(read_all(stream.seekg(0)), options, context);
+  constexpr std::size_t start_size = 256;
+  std::string start(start_size, '\0');
+  start.resize(static_cast<std::size_t>(stream.read(start.data(), start_size).gcount()));
+  if (starts_like_zip(start)) return from_entry(read_archive_file(file, options.model), context);
+  if (start.size() < start_size) return from_bytes(start, options, context);
+  // A file of weights may be huge, so it is refused by its start.
+  if (const PaddedText first = to_utf8(PaddedText(start)); !text::trim(first.view()).empty())
+    refuse_unless_json(first.view());
+
+  PaddedText bytes(static_cast<std::size_t>(stream.seekg(0, std::ios::end).tellg()));
+  if (!stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size())))
+    throw InputError(Kind::unreadable, "", "reading failed");
+  return from_lone_graph(std::move(bytes), options, context);
 }
 
 template <class Read>

@@ -58,6 +58,43 @@ std::string_view torch_fn_name(const SourceFrame& torch_fn) {
   return parse_operator_name(torch_fn.callable).base;
 }
 
+/// Before 2.6 all calls of a module have one key. A new call still shows when the graph has left the module
+/// and comes back, or when a layer that calls one function calls it again.
+class CallCounter {
+ public:
+  /// Takes each call of the graph in order. Nodes that PyTorch inserts say nothing of where the model was.
+  void advance(Node node, Role role) {
+    const bool was_inserted =
+        role == Role::assertion || role == Role::size || node.target().starts_with("operator.");
+    is_telling_ = !was_inserted && !runs_nested_graph(node) && !own_modules(node).empty();
+    if (is_telling_) ++clock_;
+  }
+
+  CallKey call_of(Node node, const CallKey& module, std::string_view class_name) {
+    Run& run = runs_.try_emplace(module, Run{module, clock_, &node.subgraph(), {}}).first->second;
+    if (!is_telling_) return run.call;
+    const std::optional<SourceFrame>& torch_fn = node.meta().torch_fn;
+    const bool is_main = torch_fn && family_of_layer(class_name) == family_of_name(torch_fn_name(*torch_fn));
+    const bool has_left = run.last_seen + 1 < clock_ && run.subgraph == &node.subgraph();
+    if (has_left || (is_main && run.main_function && run.main_function != torch_fn))
+      run = {CallKey{module[0], &node.spec()}, 0, nullptr, {}};
+    run = {run.call, clock_, &node.subgraph(), is_main ? torch_fn : run.main_function};
+    return run.call;
+  }
+
+ private:
+  struct Run {
+    CallKey call;
+    std::size_t last_seen;
+    const Subgraph* subgraph;
+    std::optional<SourceFrame> main_function;
+  };
+
+  std::unordered_map<CallKey, Run, CallKeyHash> runs_;
+  std::size_t clock_ = 0;
+  bool is_telling_ = false;
+};
+
 }  // namespace
 
 const Metadata& source_metadata(Node node) {
@@ -114,8 +151,10 @@ std::vector<Call> CallFinder::find_class(const Wanted& wanted) {
   const bool keys_count_calls = !graph_.provenance().predates(2, 6).value_or(false);
 
   Grouping grouping;
+  CallCounter counter;
   for (const Node node : graph_.nodes()) {
     if (!node.is_call()) continue;
+    if (!keys_count_calls) counter.advance(node, operators_[node].role);
     const Metadata& meta = source_metadata(node);
     std::span<const ModuleFrame> modules = meta.nn_module_stack;
     if (!meta.source_fn_stack.empty() && is_wanted(meta.source_fn_stack.back().callable, node) &&
@@ -128,8 +167,11 @@ std::vector<Call> CallFinder::find_class(const Wanted& wanted) {
     for (const auto& [key, path, class_name] : modules) {
       if (!is_wanted(class_name, node)) continue;
       // Keys can collide, so the path and the class count too.
-      grouping.add(node, {key.data(), path.data(), class_name.data()}, path, class_name);
-      used_uncounted_keys_ = used_uncounted_keys_ || (!keys_count_calls && !path.empty());
+      const CallKey identity{key.data(), path.data(), class_name.data()};
+      const bool needs_counting = !keys_count_calls && !path.empty();
+      grouping.add(node, needs_counting ? counter.call_of(node, identity, class_name) : identity, path,
+                   class_name);
+      used_uncounted_keys_ = used_uncounted_keys_ || needs_counting;
     }
   }
   return grouping.take();

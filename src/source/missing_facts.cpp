@@ -100,8 +100,8 @@ std::vector<std::string> CallFinder::notes(const std::vector<Source>& sources) c
   }
   if (used_uncounted_keys_) {
     notes.push_back(
-        fmt::format("PyTorch {} does not count a module's calls, so a module that ran twice is one "
-                    "partition; a family (relu) tells calls apart",
+        fmt::format("PyTorch {} does not count a module's calls, so two calls with nothing between them may "
+                    "be one partition",
                     graph_.provenance().torch_version));
   }
   return notes;

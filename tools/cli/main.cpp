@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 #include <new>
@@ -12,7 +13,8 @@ int main(int argc, char** argv) {
     if (!options) return exit_success;
     Session session(std::move(*options));
     session.options().command(session);
-    return session.finish();
+    // Freeing a large graph node by node would only keep the user waiting.
+    std::exit(session.finish());
   } catch (const fxpart::PatternError& error) {
     diagnose("error", error.what());
     std::istringstream excerpt(error.excerpt());
