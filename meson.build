@@ -26,15 +26,26 @@ boost_dep = dependency('boost', version: '>=1.74', include_type: 'system')
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 json_dep = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
 simdjson_dep = dependency('simdjson', version: '>=3.0', include_type: 'system')
-zip_dep = dependency('libzip', version: '>=1.7', include_type: 'system')
+zip_dep = dependency('libzip', version: '>=1.7', include_type: 'system', required: false)
+if not zip_dep.found()
+  cmake = import('cmake')
+  zip_options = cmake.subproject_options()
+  foreach part : ['SHARED_LIBS', 'TOOLS', 'REGRESS', 'EXAMPLES', 'DOC']
+    zip_options.add_cmake_defines({'BUILD_' + part: false})
+  endforeach
+  zip_options.add_cmake_defines({'CMAKE_POSITION_INDEPENDENT_CODE': true})
+  zip_options.set_install(false)
+  zip_dep = cmake.subproject('libzip', options: zip_options).dependency('zip')
+endif
 
 public_headers = include_directories('include')
 subdir('src')
 
-if get_option('command').disable_auto_if(not is_top).allowed()
+wants_tests = get_option('tests').disable_auto_if(not is_top).allowed()
+if wants_tests or get_option('command').disable_auto_if(not is_top).allowed()
   subdir('tools')
 endif
-if get_option('tests').disable_auto_if(not is_top).allowed()
+if wants_tests
   subdir('examples')
   subdir('test')
 endif

@@ -14,3 +14,5 @@ fxpart_command = executable(
   install: is_top,
 )
 meson.override_find_program('fxpart', fxpart_command)
+
+executable('fxpart-measure', 'bench/measure.cpp', dependencies: fxpart_static_dep, build_by_default: false)

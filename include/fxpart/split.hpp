@@ -62,6 +62,9 @@ struct Schedule {
   };
 
   const Subgraph* subgraph = nullptr;
+  /// How many partitions it has, and the sum of their `boundary_bytes`.
+  std::size_t partitions = 0;
+  std::int64_t bytes = 0;
   /// Respects data edges and in-place orderings.
   std::vector<Step> order;
   /// No split of the supported calls has fewer partitions, since `proof` is a path with that many separate
@@ -80,7 +83,7 @@ struct Split {
   std::vector<Conflict> conflicts;
   /// How many calls, other than getitem, the partitions hold.
   std::size_t delegated_calls = 0;
-  /// The sum of `boundary_bytes` over the partitions.
+  /// The sum over the schedules.
   std::int64_t bytes = 0;
   /// As in Effects: the split is safe only if these write nothing that their names do not tell.
   std::vector<std::string> unknown_operators;

@@ -44,8 +44,12 @@ std::optional<ModuleFrame> parse_module_frame(std::string_view entry, bool is_la
   const bool has_extra_commas = both.find(',', key + 1) != text::npos || both.find(',') != key;
   const bool is_doubtful =
       has_extra_commas || both.find(';') != text::npos || class_name.find('.') == text::npos;
-  if (is_doubtful && !is_last && !is_class_name(class_name)) return std::nullopt;
-  return ModuleFrame{both.substr(0, key), both.substr(key + 1), class_name};
+  const ModuleFrame frame{both.substr(0, key), both.substr(key + 1), class_name};
+  if (!is_doubtful || is_last) return frame;
+  const bool should_repeat_path = frame.key.starts_with("L__self__") && !frame.key.starts_with("L__self___");
+  const bool is_whole =
+      is_class_name(class_name) && (!should_repeat_path || frame.key.find(frame.path) != text::npos);
+  return is_whole ? std::optional(frame) : std::nullopt;
 }
 
 struct Infix {

@@ -100,7 +100,9 @@ class DocumentBuilder final : public json::json_sax_t {
     const std::string place = position(text, std::max<std::size_t>(offset, 1) - 1);
     if (finished_)
       throw InputError(Kind::malformed, place, "malformed JSON: trailing text after the document");
-    if (offset > text.size()) {
+    const bool is_in_last_word =
+        std::ranges::all_of(text.substr(std::min(offset - 1, text.size())), text::is_word);
+    if (is_in_last_word && !open_.empty()) {
       throw InputError(Kind::truncated, place,
                        "truncated: the JSON ends with a bracket or a string unclosed");
     }

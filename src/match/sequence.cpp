@@ -21,9 +21,8 @@ namespace {
 
 bool overlap(const Region& a, const Region& b) {
   if (a.nodes.back() < b.nodes.front() || b.nodes.back() < a.nodes.front()) return false;
-  const auto [small, large] =
-      std::minmax(&a, &b, [](auto* x, auto* y) { return x->nodes.size() < y->nodes.size(); });
-  return std::ranges::any_of(small->nodes, [large = large](Node node) { return large->contains(node); });
+  if (a.nodes.size() > b.nodes.size()) return overlap(b, a);
+  return std::ranges::any_of(a.nodes, [&](Node node) { return b.contains(node); });
 }
 
 class ChainFinder {

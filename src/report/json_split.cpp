@@ -24,10 +24,8 @@ json describe(const Schedule& schedule) {
   json order = json::array();
   for (const auto& [partition, node] : schedule.order)
     order.push_back(partition ? json{{"partition", *partition}} : json{{"node", node}});
-  return {{"graph", schedule.subgraph->path},
-          {"order", std::move(order)},
-          {"fewest", schedule.fewest},
-          {"proof", schedule.proof}};
+  return {{"graph", schedule.subgraph->path}, {"partitions", schedule.partitions}, {"bytes", schedule.bytes},
+          {"order", std::move(order)},        {"fewest", schedule.fewest},         {"proof", schedule.proof}};
 }
 
 }  // namespace

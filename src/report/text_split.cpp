@@ -42,8 +42,11 @@ void list_schedule(Page& page, const Split& split, const Schedule& schedule) {
     for (; step != schedule.order.end() && !step->partition; ++step) nodes.push_back(step->node);
     rows.push_back({"fallback", std::to_string(nodes.size()), "", page.names(nodes)});
   }
-  page.heading(schedule.subgraph->path.empty() ? "Execution order"
-                                               : "Execution order of " + schedule.subgraph->path);
+  const std::string& path = schedule.subgraph->path;
+  page.heading(split.schedules.size() == 1
+                   ? "Execution order"
+                   : fmt::format("Execution order of {}: {}, {} bytes", path.empty() ? "the top graph" : path,
+                                 text::counted(schedule.partitions, "partition"), schedule.bytes));
   page.excerpt({"step", ">size", ">in and out", "nodes"}, std::move(rows));
   if (schedule.fewest > 1) {
     page.line(fmt::format("No fewer than {} will do: this path leaves the backend {}: {}", schedule.fewest,
@@ -102,7 +105,10 @@ std::string to_text(const Effects& effects, TextStyle style) {
 
 std::string to_text(const Split& split, TextStyle style) {
   Page page(style);
-  page.heading(text::counted(split.partitions.size(), "partition"));
+  const std::size_t nested =
+      split.schedules.empty() ? 0 : split.partitions.size() - split.schedules.front().partitions;
+  page.heading(text::counted(split.partitions.size() - nested, "partition") +
+               (nested == 0 ? "" : fmt::format(", and {} in nested graphs", nested)));
   page.table(
       {"", ""},
       {{"calls", share(split.delegated_calls, split.delegated_calls + split.fallbacks.size())},

@@ -6,6 +6,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 
 #include "graph/calls.hpp"
+#include "graph/saturating.hpp"
 #include "graph/text.hpp"
 #include "split/boundary_optimizer.hpp"
 
@@ -156,10 +157,9 @@ std::size_t GraphSplitter::count_partitions() {
 Schedule GraphSplitter::append_to(Split& split) {
   const Units units(dependencies_, group_);
   const Levels levels = levels_of(units);
-  Schedule schedule{nullptr,
-                    {},
-                    static_cast<std::size_t>(levels.partitions),
-                    units.nodes_along(levels.critical_path(), /*is_cycle=*/false)};
+  Schedule schedule;
+  schedule.fewest = static_cast<std::size_t>(levels.partitions);
+  schedule.proof = units.nodes_along(levels.critical_path(), /*is_cycle=*/false);
 
   const Units steps(dependencies_, assign(units, levels));
   std::vector<Schedule::Step> step_of;
@@ -171,6 +171,8 @@ Schedule GraphSplitter::append_to(Split& split) {
     } else {
       step_of.push_back({split.partitions.size(), {}});
       split.partitions.push_back(make_region(steps.nodes_of(unit)));
+      ++schedule.partitions;
+      schedule.bytes = saturating_add(schedule.bytes, boundary_bytes(split.partitions.back()));
     }
   }
   for (const Vertex unit : stable_topological_order(steps.successors()))

@@ -51,11 +51,11 @@ class Problem {
     for (const Subgraph& subgraph : graph_.subgraphs()) {
       result.schedules.push_back(splitter(subgraph, refusals).append_to(result));
       result.schedules.back().subgraph = &subgraph;
+      result.bytes = saturating_add(result.bytes, result.schedules.back().bytes);
     }
     for (const Region& partition : result.partitions) {
       result.delegated_calls +=
           static_cast<std::size_t>(std::ranges::count_if(partition.nodes, is_operation));
-      result.bytes = saturating_add(result.bytes, boundary_bytes(partition));
     }
     result.unknown_operators.assign(effects_.unknown_operators().begin(), effects_.unknown_operators().end());
     return result;

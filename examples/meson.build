@@ -1,0 +1,1 @@
+partitions_example = executable('partitions', 'partitions.cpp', dependencies: fxpart_dep)

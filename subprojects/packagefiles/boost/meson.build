@@ -1,0 +1,3 @@
+project('boost', 'cpp', version: '1.83.0')
+
+boost_dep = declare_dependency(include_directories: '.')

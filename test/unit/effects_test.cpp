@@ -1,0 +1,144 @@
+#include "support.hpp"
+
+namespace fxpart::test {
+namespace {
+
+std::string pairs(std::span<const Effect> effects) {
+  std::string text;
+  for (const Effect& effect : effects)
+    text += effect.node.qualified_name() + '>' + std::string(effect.input.name()) + ' ';
+  return text;
+}
+
+std::string mutated(const Effects& effects) {
+  std::string text;
+  for (const Mutation& mutation : effects.mutations())
+    text += mutation.input.qualified_name() + " by " + names(mutation.writers) + "; ";
+  return text;
+}
+
+std::string ordered(std::span<const Ordering> orderings) {
+  std::string text;
+  for (const Ordering& ordering : orderings)
+    text += ordering.before.qualified_name() + '<' + ordering.after.qualified_name() + ' ';
+  return text;
+}
+
+TEST_CASE("a write through a view orders the readers of its base") {
+  const Graph graph = fixture("mutating.default.torch2.13");
+  const Effects effects(graph);
+  CHECK(pairs(effects.writes()) == "add_>slice_1 relu_>select ");
+  CHECK(names(effects.storage_groups().at(1)) == "linear select relu_");
+  CHECK(ordered(effects.orderings()) == "relu_<tanh ");
+  CHECK(mutated(effects) == "b_steps by add_; ");
+  const Connectivity merge = connectivity(graph, nodes(graph, "linear"), nodes(graph, "tanh"));
+  CHECK(merge.mergeable);
+  CHECK(to_string(merge.hazards.at(0)) == "relu_ writes the storage of linear before tanh reads it");
+}
+
+TEST_CASE("mutations are held against the signature") {
+  CHECK(Effects(fixture("mutating.default.torch2.13")).contradictions().at(0) ==
+        Contains("add_ writes the buffer steps"));
+  CHECK(Effects(fixture("mutating.core.torch2.13")).contradictions().empty());
+  CHECK(Effects(graph_of("x = input\ny = relu_(x)")).contradictions().empty());
+  const Graph lying = load_buffer(
+      R"({"mutations": [{"node": "x", "target": "x"}, {"node": "x", "target": "gone"}], "nodes": [{"name": "x", "op": "placeholder"}]})");
+  CHECK(Effects(lying).contradictions().at(0) == Contains("returns it unchanged"));
+  CHECK(Effects(lying).contradictions().at(1) == Contains("no such input"));
+}
+
+TEST_CASE("lists, out arguments and several results follow the schema") {
+  const Graph graph = graph_of(R"(
+    x = input
+    y = input
+    v = input
+    i = input
+    s = split.Tensor(x, 1) : tuple
+    s0 = getitem(s, 0)
+    f = aten._foreach_add_.Scalar([s0, y], 1) : tuple
+    m = max.dim_max(x, 0, max=v, max_values=i) : tuple
+    m0 = getitem(m, 0)
+    m1 = getitem(m, 1))");
+  const Effects effects(graph);
+  CHECK(mutated(effects) == "x by f; y by f; v by m; i by m; ");
+  CHECK(effects.may_alias(graph.at("m1"), graph.at("i")));
+  CHECK_FALSE(effects.may_alias(graph.at("m0"), graph.at("m1")));
+}
+
+TEST_CASE("what schemas leave out depends on the arguments") {
+  const Effects effects(graph_of(R"(
+    x = input
+    mean = buffer(mean)
+    var = buffer(var)
+    a = batch_norm(x, None, None, mean, var, False)
+    b = batch_norm(x, None, None, mean, var, True)
+    c = dropout(a, 0.5, False)
+    d = dropout(b, 0.5, True))"));
+  CHECK(pairs(effects.writes()) == "b>mean b>var ");
+  CHECK(effects.writes().front().basis == Basis::implicit);
+  CHECK(pairs(effects.aliases()) == "c>a ");
+}
+
+TEST_CASE("an operator without a schema is reported, and judged by its name") {
+  const Graph graph =
+      graph_of("x = input\ny = input\na = lib.scale_.default(x, y)\nb = lib.fill.default(x, y)");
+  CHECK(Effects(graph).unknown_operators().size() == 2);
+  CHECK(pairs(Effects(graph).writes()) == "a>x ");
+  Context context;
+  context.schemas.add(Schema::parse("lib::fill(Tensor a, Tensor(b!) b) -> ()"));
+  CHECK(pairs(Effects(graph, context).writes()) == "a>x b>y ");
+  CHECK(Effects(graph, context).unknown_operators().size() == 1);
+
+  const Graph traced = load_buffer(R"({"nodes": [{"name": "x", "op": "placeholder"},
+    {"name": "a", "op": "call_function", "target": "_operator.and_", "args": [{"node": "x"}, 1]},
+    {"name": "b", "op": "call_method", "target": "view", "args": [{"node": "x"}]},
+    {"name": "c", "op": "call_function", "target": "_operator.iadd", "args": [{"node": "b"}, 1]}]})");
+  CHECK(mutated(Effects(traced)) == "x by c; ");
+}
+
+TEST_CASE("writes and aliases pass through nested graphs, both ways") {
+  GraphBuilder top;
+  GraphBuilder body = top.nested("body");
+  const Argument p = body.placeholder("p");
+  const Argument q = body.placeholder("q");
+  const Argument r = body.placeholder("r");
+  body.call("write", "aten.zero_.default", {p});
+  body.output({body.call("read", "aten.sin.default", {q}), body.call("same", "aten.view.default", {r})});
+  const Argument x = top.placeholder("x");
+  const Argument y = top.placeholder("y");
+  const Argument z = top.placeholder("z");
+  const Argument view = top.call("view", "aten.view.default", {x});
+  const Argument graph_attr = top.add({.name = "body", .op = Op::get_attr, .target = "body"});
+  const Argument call =
+      top.call("call", "higher_order.wrap_with_set_grad_enabled", {false, graph_attr, x, view, y});
+  top.call("fresh", "aten.add_.Tensor", {top.call("first", "operator.getitem", {call, 0}), z});
+  top.call("late", "aten.relu_.default", {top.call("second", "operator.getitem", {call, 1})});
+  const Effects effects(top.build());
+  CHECK(mutated(effects) == "x by call; y by late; ");
+  CHECK(ordered(effects.orderings()) == Contains("body:write<body:read"));
+}
+
+TEST_CASE("orderings and hazards agree with ordering every pair") {
+  std::size_t hazardous = 0;
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    INFO(seed);
+    Random random(seed);
+    const Graph graph = random_graph(random, 10, {"relu", "view", "add.Tensor", "relu_", "add_.Tensor"});
+    const Effects effects(graph);
+    Matrix edges = edge_matrix(graph);
+    for (const Ordering& ordering : effects.orderings())
+      edges[ordering.before.index()][ordering.after.index()] = true;
+    CHECK(closure_of(edges) == closure_of(edges_and_orderings(graph)));
+
+    const std::vector<Node> merged = random_calls(random, graph, 5);
+    CHECK(effects.may_alias(merged.front(), merged.back()) ==
+          (storage_of(merged.front()) == storage_of(merged.back())));
+    if (has_detour(edge_matrix(graph), merged)) continue;
+    CHECK(effects.hazards(merged).empty() == !has_detour(edges_and_orderings(graph), merged));
+    hazardous += effects.hazards(merged).size();
+  }
+  CHECK(hazardous > 20);
+}
+
+}  // namespace
+}  // namespace fxpart::test

@@ -1,0 +1,66 @@
+# Set-up shared by tools/run, tools/test, tools/lint and tools/bench/run. It writes only to standard error, and
+# never reads standard input, so that the command's own streams stay clean.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(g++ python3 meson ninja-build pkg-config libboost-dev nlohmann-json3-dev libsimdjson-dev libzip-dev
+  libcli11-dev libfmt-dev doctest-dev)
+
+say() { echo "fxpart: $*" >&2; }
+
+# Installs those of the Debian packages that are missing. Elsewhere Meson looks for what it needs.
+need_packages() {
+  command -v dpkg-query >/dev/null && command -v apt-get >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || { say "that needs root: apt-get install ${missing[*]}"; exit 2; }
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq </dev/null >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) || { echo "$output" >&2; exit 2; }
+}
+
+# configure DIRECTORY [MESON OPTION...]
+configure() {
+  need_packages "${build_packages[@]}"
+  command -v meson >/dev/null || { say "install Meson 1.0 or later, Ninja and a C++20 compiler"; exit 2; }
+  [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${@:2}"
+}
+
+# build DIRECTORY TARGET...
+build() {
+  [[ $(ninja -C "$1" -n "${@:2}" </dev/null 2>&1) != *"no work to do"* ]] || return 0
+  say "building in ${1#"$root"/}/ (a few minutes the first time)"
+  if [[ -t 2 ]]; then ninja -C "$1" "${@:2}" </dev/null >&2 || exit 2; else quietly ninja -C "$1" "${@:2}"; fi
+}
+
+# Sets torch_python to a Python with PyTorch, torchvision, transformers, torchao and ExecuTorch.
+need_torch() {
+  torch_python=${FXPART_TORCH_PYTHON:-}
+  [[ -z $torch_python ]] || return 0
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fxpart/torch-2.13 conda
+  torch_python=$prefix/bin/python
+  [[ ! -f $prefix/complete ]] || return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    say "install micromamba, or point FXPART_TORCH_PYTHON at a Python with PyTorch 2.13, torchao and executorch"
+    exit 2
+  }
+  say "installing PyTorch 2.13 (CPU) in $prefix"
+  rm -rf "$prefix"
+  quietly "$conda" create -y -p "$prefix" -c conda-forge python=3.11 pip 'pytorch=2.13.0=cpu*' 'torchvision=0.28.0=cpu*' transformers
+  # With their dependencies, these two would replace PyTorch by a CUDA build.
+  quietly "$torch_python" -m pip install --no-deps executorch==1.6.0 torchao==0.18.0
+  quietly "$torch_python" -m pip install expecttest flatbuffers pandas ruamel.yaml tabulate
+  touch "$prefix/complete"
+}
