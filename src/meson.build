@@ -53,6 +53,8 @@ sources = files(
   'match/search.cpp',
   'match/search_results.cpp',
   'match/sequence.cpp',
+  'match/workspace.cpp',
+  'split/boundary_costs.cpp',
   'split/boundary_optimizer.cpp',
   'split/graph_splitter.cpp',
   'split/levels.cpp',
@@ -80,13 +82,19 @@ embedded = custom_target(
   command: [python, files('../tools/embed.py'), '@OUTPUT@', '@INPUT@'],
 )
 
+library_args = cpp.get_supported_arguments('-Wno-overlength-strings', '-fno-semantic-interposition')
+if get_option('optimization') not in ['0', 'g', 'plain']
+  # simdjson's assertions cost a tenth of the time to load.
+  library_args += '-DNDEBUG'
+endif
+
 private_deps = [boost_dep, fmt_dep, json_dep, simdjson_dep, zip_dep]
 libfxpart = library(
   'fxpart',
   sources,
   embedded,
   include_directories: public_headers,
-  cpp_args: cpp.get_supported_arguments('-Wno-overlength-strings', '-fno-semantic-interposition'),
+  cpp_args: library_args,
   dependencies: private_deps,
   gnu_symbol_visibility: 'inlineshidden',
   version: meson.project_version(),

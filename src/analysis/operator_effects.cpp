@@ -28,9 +28,9 @@ bool has_one_tensor(const Operator& /*op*/, Node call) { return call.inputs().si
 }  // namespace
 
 OperatorEffects::OperatorEffects(const Operator& op) {
-  if (op.schema) {
-    add_from_schema(*op.schema);
-    if (op.name.starts_with("aten.")) add_implicit(op, *op.schema);
+  if (const Schema* schema = op.schema()) {
+    add_from_schema(*schema);
+    if (op.name.starts_with("aten.")) add_implicit(op, *schema);
   } else if (!op.name.empty()) {
     add_from_name(op);
   }

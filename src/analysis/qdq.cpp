@@ -13,7 +13,7 @@ namespace {
 class ClusterFinder {
  public:
   ClusterFinder(const Graph& graph, const Context& context)
-      : graph_(graph), operators_(graph, context, Operators::Detail::names), sets_(graph) {}
+      : graph_(graph), operators_(graph, context), sets_(graph) {}
 
   std::vector<Region> run() {
     for (const Node node : graph_.nodes()) {

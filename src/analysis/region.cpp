@@ -43,6 +43,8 @@ bool Region::contains(Node node) const { return std::ranges::binary_search(nodes
 Region make_region(std::vector<Node> nodes) {
   sort_unique(nodes);
   Region region{.nodes = std::move(nodes)};
+  constexpr std::size_t usual_inputs = 4;
+  region.input_nodes.reserve(usual_inputs);
   const auto is_outside = [&](Node node) { return !region.contains(node); };
   for (const Node node : region.nodes) {
     check_member(node, region.nodes.front());

@@ -144,7 +144,7 @@ SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context)
   SplitRequest request{{}, {.min_size = min_size, .connected = connected}, {}};
   std::vector<Region>& regions = request.options.keep_together;
   const auto keep = [&](const auto& found) { regions.insert(regions.end(), found.begin(), found.end()); };
-  const Operators operators(graph, context, Operators::Detail::names);
+  const Operators operators(graph, context);
   const auto bind = [&](const std::vector<CallSelector>& selectors) {
     std::vector<BoundSelector> bound;
     bound.reserve(selectors.size());

@@ -155,12 +155,17 @@ class Archive {
     if (!file) throw failure(zip_get_error(zip_.get()));
 
     PaddedText text(stat.size);
-    const zip_int64_t count = zip_fread(file.get(), text.data(), stat.size);
-    // libzip compares the checksum only once a read meets the end.
-    char beyond = 0;
-    const zip_int64_t surplus = count < 0 ? count : zip_fread(file.get(), &beyond, 1);
-    if (surplus < 0) throw failure(zip_file_get_error(file.get()));
-    if (surplus > 0 || static_cast<zip_uint64_t>(count) != stat.size) {
+    // Each block is summed while it is still in the cache. libzip compares the sum only once a read meets the
+    // end, so the last read asks for one byte more, for which the padding has room.
+    constexpr zip_uint64_t block = 128U << 10U;
+    zip_uint64_t filled = 0;
+    for (zip_int64_t count = 1; count > 0 && filled <= stat.size;
+         filled += static_cast<zip_uint64_t>(count)) {
+      count =
+          zip_fread(file.get(), text.data() + filled, std::clamp<zip_uint64_t>(stat.size - filled, 1, block));
+      if (count < 0) throw failure(zip_file_get_error(file.get()));
+    }
+    if (filled != stat.size) {
       throw InputError(Kind::corrupt, std::string(entry.path),
                        "its size differs from the zip directory's, so the file is damaged");
     }

@@ -156,11 +156,27 @@ class JsonWalker {
     return token.substr(1, close - 1);
   }
 
+  /// JSON inside a string has megabytes of `\"` and no other escape. This passes over such text in blocks
+  /// that the compiler vectorizes, and returns where the careful check must start.
+  static std::size_t skip_escaped_quotes(std::string_view raw) {
+    constexpr std::size_t block = 16;
+    std::size_t at = 0;
+    for (; at + block < raw.size(); at += block) {
+      unsigned char has_other = 0;
+      for (std::size_t i = 0; i < block; ++i) {
+        has_other |= static_cast<unsigned char>(static_cast<int>(raw[at + i] == '\\') &
+                                                static_cast<int>(raw[at + i + 1] != '"'));
+      }
+      if (has_other != 0) break;
+    }
+    return at;
+  }
+
   void check_escapes(std::string_view raw) const {
     const auto is_hex = [](char c) {
       return text::is_digit(c) || (text::to_lower(c) >= 'a' && text::to_lower(c) <= 'f');
     };
-    for (std::size_t at = raw.find('\\'); at < raw.size(); ++at) {
+    for (std::size_t at = skip_escaped_quotes(raw); at < raw.size(); ++at) {
       if (raw[at] != '\\' || raw[++at] == '"') continue;
       const std::string_view digits = raw.substr(at + 1, 4);
       const bool is_valid = raw[at] == 'u' ? digits.size() == 4 && std::ranges::all_of(digits, is_hex)

@@ -192,15 +192,33 @@ Operand Program::operand_of(const Atom& atom, Node node, const Instruction& call
     }
     const Operator& op = operators_[atom.op];
     operand.argument = op.argument(atom.op, operand.position);
-    if (op.schema && operand.position < op.schema->arguments.size())
-      operand.parameter = op.schema->arguments[operand.position].name;
+    const Schema* schema = op.schema();
+    if (schema != nullptr && operand.position < schema->arguments.size())
+      operand.parameter = schema->arguments[operand.position].name;
   }
   if (operand.argument != nullptr) operand.node = operand.owner.resolve(*operand.argument);
   return operand;
 }
 
-bool Program::may_hold(Node node) const {
-  return held_operators_[operators_.index(node)] || held_operators_[operators_.index(producer_of(node))] ||
+bool Program::may_match(const Instruction& instruction, Node node, int levels) const {
+  const detail::PatternNode& pattern = *instruction.pattern;
+  const auto fits_here = [&](const Instruction* operand) { return may_match(*operand, node, levels); };
+  if (pattern.kind == Kind::either) return std::ranges::any_of(instruction.operands, fits_here);
+  if (pattern.kind == Kind::named || pattern.kind == Kind::tested)
+    return std::ranges::all_of(instruction.operands, fits_here);
+  if (pattern.kind != Kind::call || pattern.count != Count::one || node.is_getitem() ||
+      !instruction.heads->partitions.empty())
+    return true;
+  if (!instruction.heads->operators[operators_.index(node)]) return false;
+  return levels == 1 || std::ranges::all_of(instruction.operands, [&](const Instruction* operand) {
+           return operand->pattern->kind != Kind::call || operand->pattern->count != Count::one ||
+                  std::ranges::any_of(node.inputs(),
+                                      [&](Node input) { return may_match(*operand, input, levels - 1); });
+         });
+}
+
+bool Program::holds_indirectly(Node node) const {
+  return held_operators_[operators_.index(producer_of(node))] ||
          std::ranges::binary_search(held_nodes_, node);
 }
 

@@ -64,7 +64,12 @@ class Program {
   [[nodiscard]] Operand operand_of(const Atom& atom, Node node, const Instruction& call,
                                    std::size_t index) const;
   /// False only if no call of the pattern can have `node` among its nodes.
-  [[nodiscard]] bool may_hold(Node node) const;
+  [[nodiscard]] bool may_hold(Node node) const {
+    return held_operators_[operators_.index(node)] ||
+           ((node.is_getitem() || !held_nodes_.empty()) && holds_indirectly(node));
+  }
+  /// False only if `instruction` cannot match at `node`. It looks at operators alone, a few levels deep.
+  [[nodiscard]] bool may_match(const Instruction& instruction, Node node, int levels = 2) const;
 
   /// The sources of required calls that nothing in the graph answers to.
   [[nodiscard]] const std::vector<std::string>& absent_sources() const { return absent_sources_; }
@@ -73,6 +78,7 @@ class Program {
   const Instruction* compile(const Pattern& pattern);
   const Heads* heads_for(const std::vector<std::string>& sources);
   void add_partitions(Heads& heads, const Wanted& wanted);
+  [[nodiscard]] bool holds_indirectly(Node node) const;
   [[nodiscard]] bool is_commutative(Node op) const;
   [[nodiscard]] std::vector<Node> operands_of(const SourcePartition& partition) const;
 

@@ -8,32 +8,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "fxpart/effects.hpp"
 #include "match/program.hpp"
+#include "match/workspace.hpp"
 
 namespace fxpart {
-
-/// What searches of one graph share.
-class Workspace {
- public:
-  Workspace(const Graph& graph, const Context& context)
-      : graph_(graph), context_(context), operators_(graph, context), finder_(graph, operators_, context) {}
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-
-  [[nodiscard]] const Graph& graph() const { return graph_; }
-  [[nodiscard]] const Context& context() const { return context_; }
-  [[nodiscard]] const Operators& operators() const { return operators_; }
-  CallFinder& finder() { return finder_; }
-  const Effects& effects() { return effects_ ? *effects_ : effects_.emplace(graph_, context_); }
-
- private:
-  const Graph& graph_;
-  const Context& context_;
-  Operators operators_;
-  CallFinder finder_;
-  std::optional<Effects> effects_;
-};
 
 /// A Miss, and how far it got.
 struct ScoredMiss {
@@ -140,6 +118,7 @@ class Search {
   /// The choices that remain once the last root has its match.
   std::size_t choices_before_last_root_ = 0;
   std::vector<Atom> atoms_;
+  std::vector<Node> scratch_;
   std::vector<std::vector<Node>> matched_roots_;
   std::vector<Match> found_;
 };

@@ -6,6 +6,7 @@
 
 #include "fxpart/connectivity.hpp"
 #include "graph/calls.hpp"
+#include "graph/digraph.hpp"
 #include "graph/text.hpp"
 #include "match/search.hpp"
 
@@ -13,22 +14,25 @@ namespace fxpart {
 namespace {
 
 /// Keeps the first of equal matches, and none that lies within a larger one.
-std::vector<Match> maximal(std::vector<Match> matches) {
-  std::unordered_map<Node, std::vector<std::size_t>> holders;
-  for (std::size_t i = 0; i < matches.size(); ++i) {
-    for (const Node node : matches[i].nodes) holders[node].push_back(i);
+std::vector<Match> maximal(std::vector<Match> matches, std::size_t graph_size) {
+  std::vector<Arc> memberships;
+  for (Vertex i = 0; i < matches.size(); ++i) {
+    for (const Node node : matches[i].nodes) memberships.emplace_back(node.index(), i);
   }
+  const Digraph by_node(graph_size, memberships);
+  const auto holders = [&](Node node) { return by_node[static_cast<Vertex>(node.index())]; };
   std::vector<bool> is_covered;
   for (std::size_t i = 0; i < matches.size(); ++i) {
     const std::vector<Node>& nodes = matches[i].nodes;
-    const Node rarest = *std::ranges::min_element(nodes, {}, [&](Node node) { return holders[node].size(); });
-    is_covered.push_back(std::ranges::any_of(holders[rarest], [&](std::size_t other) {
+    const Node rarest = *std::ranges::min_element(nodes, {}, [&](Node node) { return holders(node).size(); });
+    is_covered.push_back(std::ranges::any_of(holders(rarest), [&](std::size_t other) {
       const std::vector<Node>& more = matches[other].nodes;
       return (more.size() > nodes.size() || (more.size() == nodes.size() && other < i)) &&
              std::ranges::includes(more, nodes);
     }));
   }
   std::vector<Match> kept;
+  kept.reserve(matches.size());
   for (std::size_t i = 0; i < matches.size(); ++i) {
     if (!is_covered[i]) kept.push_back(std::move(matches[i]));
   }
@@ -42,9 +46,11 @@ std::vector<Match> Search::run(MissTable* misses) {
   misses_ = misses;
   steps_ = 0;
   for (const Node node : workspace_.graph().nodes()) {
-    if (node.is_call() && program_.may_hold(node)) search_from(node);
+    if (!node.is_call() || !program_.may_hold(node)) continue;
+    // An attempt that is sure to fail is worth making only for its explanation.
+    if (misses != nullptr || program_.may_match(*program_.roots().front(), node)) search_from(node);
   }
-  return maximal(std::exchange(found_, {}));
+  return maximal(std::exchange(found_, {}), workspace_.graph().size());
 }
 
 bool Search::finish() {
@@ -66,11 +72,10 @@ bool Search::finish() {
 
 /// Also takes in the assertions on inner values, which would otherwise keep every cast from matching.
 bool Search::check_escapes() {
-  std::vector<Node> outputs = exposed_;
-  outputs.insert(outputs.end(), roots_.begin(), roots_.end());
-  std::vector<Node> readable = outputs;
+  std::vector<Node>& readable = scratch_ = exposed_;
+  readable.insert(readable.end(), roots_.begin(), roots_.end());
   for (const auto& [node, atom] : placements_) {
-    if (std::ranges::count(outputs, node) == 0) continue;
+    if (std::ranges::count(exposed_, node) + std::ranges::count(roots_, node) == 0) continue;
     if (atom.partition == nullptr) append_with_getitems(atom.op, readable);
     if (atom.partition != nullptr)
       readable.insert(readable.end(), atom.partition->nodes.begin(), atom.partition->nodes.end());
@@ -98,13 +103,17 @@ bool Search::check_escapes() {
 
 bool Search::check_convexity() {
   if (options_.allow_non_convex || members_.size() == 1) return true;
-  if (const std::vector<Node> detour = find_detour(members_); !detour.empty()) {
+  // If nothing but the last operator is read from outside, no path can return.
+  const bool has_one_exit = roots_.size() == 1 && exposed_.empty() && !options_.allow_escapes &&
+                            placements_.front().atom.partition == nullptr;
+  if (const std::vector<Node> detour = has_one_exit ? std::vector<Node>() : find_detour(members_);
+      !detour.empty()) {
     const auto reason = [&] {
       return fmt::format("a path leaves the match and returns: {}", text::join_names(detour, " -> "));
     };
     return fail(detour.front(), reason, /*is_complete=*/true);
   }
-  const std::vector<Ordering> hazards = workspace_.effects().hazards(members_);
+  const std::vector<Ordering> hazards = workspace_.hazards(members_);
   if (hazards.empty()) return true;
   const auto reason = [&] {
     return "fusing would break an in-place ordering: " + to_string(hazards.front());
@@ -115,6 +124,7 @@ bool Search::check_convexity() {
 void Search::record() {
   matched_roots_.push_back(roots_);
   Match& match = found_.emplace_back(Match{make_region(members_)});
+  match.captures.reserve(bindings_.size());
   for (std::size_t slot = 0; slot < bindings_.size(); ++slot) {
     const std::string& name = program_.capture_names()[slot];
     if (bindings_[slot].node && !name.starts_with('#'))

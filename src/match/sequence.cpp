@@ -10,11 +10,10 @@
 #include <optional>
 #include <unordered_set>
 
-#include "fxpart/effects.hpp"
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
 #include "graph/digraph.hpp"
-#include "source/call_finder.hpp"
+#include "match/workspace.hpp"
 
 namespace fxpart {
 namespace {
@@ -28,13 +27,10 @@ bool overlap(const Region& a, const Region& b) {
 class ChainFinder {
  public:
   ChainFinder(const Graph& graph, const SequenceOptions& options, const Context& context)
-      : graph_(graph),
-        options_(options),
-        context_(context),
-        operators_(graph, context, Operators::Detail::names) {}
+      : graph_(graph), options_(options), workspace_(graph, context) {}
 
   Sequences run(const std::vector<Source>& sources) {
-    CallFinder finder(graph_, operators_, context_);
+    CallFinder& finder = workspace_.finder();
     for (const Source& source : sources) {
       const auto [found, is_new] = by_source_.try_emplace({source.text(), source.kind()});
       if (is_new)
@@ -42,7 +38,6 @@ class ChainFinder {
       stages_.push_back({found->second, {}, std::vector<bool>(found->second.size())});
     }
     result_.notes = finder.notes(sources);
-    if (options_.fusible) effects_.emplace(graph_, context_);
     if (options_.non_overlapping) taken_.resize(graph_.size());
 
     for (std::size_t stage = stages_.size() - 1; stage-- > 0;) link(stages_[stage], stages_[stage + 1]);
@@ -64,7 +59,7 @@ class ChainFinder {
   enum class Outcome : std::uint8_t { found, dead, blocked_by_prefix };
 
   [[nodiscard]] bool steps_over(Node value, Node reader) const {
-    const Operator& op = operators_[producer_of(reader)];
+    const Operator& op = workspace_.operators()[producer_of(reader)];
     if (op.is_qdq()) return options_.through_qdq;
     const bool is_view = op.role == Role::view || op.family == "clone" || op.family == "contiguous";
     return options_.through_views && is_view && first_operand(reader) == value;
@@ -103,7 +98,7 @@ class ChainFinder {
       merged.insert(merged.end(), chain[i]->nodes.begin(), chain[i]->nodes.end());
     }
     if (!reason.empty()) return reason;
-    const std::vector<Ordering> hazards = effects_->hazards(merged);
+    const std::vector<Ordering> hazards = workspace_.hazards(merged);
     return hazards.empty() ? "" : "fusing would break an in-place ordering: " + to_string(hazards.front());
   }
 
@@ -182,9 +177,7 @@ class ChainFinder {
 
   const Graph& graph_;
   const SequenceOptions& options_;
-  const Context& context_;
-  Operators operators_;
-  std::optional<Effects> effects_;
+  Workspace workspace_;
   std::map<std::pair<std::string, std::optional<SourceKind>>, std::vector<SourcePartition>> by_source_;
   std::vector<Stage> stages_;
   std::vector<const SourcePartition*> chain_;

@@ -52,11 +52,18 @@ Operator describe(std::string name, const Schemas* schemas) {
       op.family.resize(length);
   }
   op.role = role_of(parts.space, op.family);
-  if (schemas != nullptr && !is_python) op.schema = schemas->find(op.name);
+  if (!is_python) op.schemas = schemas;
   return op;
 }
 
 }  // namespace
+
+const Schema* Operator::schema() const {
+  if (schemas == nullptr) return nullptr;
+  const std::optional<Schema>& found =
+      found_schema ? *found_schema : found_schema.emplace(schemas->find(name));
+  return found ? &*found : nullptr;
+}
 
 bool Operator::answers_to(std::string_view wanted) const {
   if (name.empty()) return false;
@@ -65,12 +72,12 @@ bool Operator::answers_to(std::string_view wanted) const {
 }
 
 const Argument* Operator::argument(Node call, std::size_t position) const {
-  if (schema) return schema->argument(call, position);
+  if (const Schema* known = schema()) return known->argument(call, position);
   return position < call.args().size() ? &call.args()[position] : nullptr;
 }
 
 const Argument* Operator::argument(Node call, std::string_view parameter) const {
-  if (schema) return schema->argument(call, parameter);
+  if (const Schema* known = schema()) return known->argument(call, parameter);
   for (const auto& [keyword, value] : call.kwargs()) {
     if (keyword == parameter) return &value;
   }
@@ -79,8 +86,8 @@ const Argument* Operator::argument(Node call, std::string_view parameter) const 
   return found == names.end() ? nullptr : &call.args()[static_cast<std::size_t>(found - names.begin())];
 }
 
-Operators::Operators(const Graph& graph, const Context& context, Detail detail) {
-  const Schemas* schemas = detail == Detail::schemas ? &context.schemas : nullptr;
+Operators::Operators(const Graph& graph, const Context& context) {
+  const Schemas* schemas = &context.schemas;
   const SourceRules& rules = context.rules;
   if (rules.names.empty() && rules.prefixes.empty()) {
     all_.reserve(graph.targets().size());

@@ -40,7 +40,12 @@ struct Operator {
   std::string base;
   std::string family;
   Role role = Role::compute;
-  std::optional<Schema> schema;
+  /// Null for a Python callable, which has no schema.
+  const Schemas* schemas = nullptr;
+  mutable std::optional<std::optional<Schema>> found_schema;
+
+  /// Null if there is none. It is parsed on first use, since most questions need few.
+  [[nodiscard]] const Schema* schema() const;
 
   [[nodiscard]] bool is_qdq() const { return role >= Role::quantize; }
   /// Whether a bare name is its family, or a qualified one names it.
@@ -53,9 +58,8 @@ struct Operator {
 /// Looks each of a graph's targets up once. A node that is no call has an Operator with an empty name.
 class Operators {
  public:
-  enum class Detail : std::uint8_t { names, schemas };
-
-  Operators(const Graph& graph, const Context& context, Detail detail = Detail::schemas);
+  /// Borrows the context's schemas. Not for several threads at once.
+  Operators(const Graph& graph, const Context& context);
 
   [[nodiscard]] std::size_t index(Node node) const {
     return index_by_node_.empty() ? node.target_index() : index_by_node_[node.index()];

@@ -48,7 +48,7 @@ std::pair<Names, Names> named_in_metadata(const Graph& graph, const SourceRules&
 
 std::vector<SourceCount> list_sources(const Graph& graph, const Context& context) {
   const Context quiet{.rules = context.rules};
-  const Operators operators(graph, quiet, Operators::Detail::names);
+  const Operators operators(graph, quiet);
   CallFinder finder(graph, operators, quiet);
   std::vector<SourceCount> sources;
   const auto add = [&](std::string spelling, const Wanted& wanted) {

@@ -64,8 +64,12 @@ std::vector<std::string> ModuleSelection::warnings(const Graph& graph, const Con
     if (std::ranges::any_of(graph.nodes(), selects)) return;
     std::set<std::string_view> known;
     for (const Node node : graph.nodes()) {
-      for (const ModuleFrame& frame : own_modules(node))
-        known.insert(is_class ? text::last_part(frame.class_name) : frame.path);
+      for (const ModuleFrame& frame : own_modules(node)) {
+        if (is_class) known.insert(text::last_part(frame.class_name));
+        // A list of modules is never called, and so has no frame of its own.
+        for (std::string_view path = is_class ? "" : frame.path; !path.empty(); path = text::qualifier(path))
+          known.insert(path);
+      }
     }
     const std::vector<std::string> spellings(known.begin(), known.end());
     messages.push_back(

@@ -124,7 +124,7 @@ SourcePartitions CallFinder::partitions(const std::vector<Source>& sources, cons
 
 SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Source>& wanted_sources,
                                        const NodeFilter& filter_fn, const Context& context) {
-  const Operators operators(graph, context, Operators::Detail::names);
+  const Operators operators(graph, context);
   CallFinder finder(graph, operators, context);
   SourcePartitions result = finder.partitions(wanted_sources, filter_fn);
   result.notes = finder.notes(wanted_sources);

@@ -21,6 +21,8 @@ struct Levels {
   /// `graph` has no cycle.
   Levels(const Digraph& graph, std::vector<bool> supported);
 
+  [[nodiscard]] bool can_move(Vertex unit) const { return earliest[unit] < latest[unit]; }
+  [[nodiscard]] std::size_t slot_count() const { return (2 * static_cast<std::size_t>(partitions)) + 1; }
   /// A path that holds `partitions` separate stretches of supported units.
   [[nodiscard]] std::vector<Vertex> critical_path() const;
 

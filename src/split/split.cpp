@@ -124,7 +124,7 @@ Split split(const Graph& graph, const Support& support, const SplitOptions& opti
 std::vector<Suggestion> suggest_operators(const Graph& graph, const Support& support,
                                           const SplitOptions& options, const Context& context) {
   const Problem problem(graph, support, options, context);
-  const Operators operators(graph, context, Operators::Detail::names);
+  const Operators operators(graph, context);
   std::map<std::string_view, std::size_t> calls;
   for (const Fallback& fallback : problem.unsupported()) ++calls[operators[fallback.node].packet];
   std::vector<Suggestion> suggestions;

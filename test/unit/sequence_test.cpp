@@ -140,7 +140,7 @@ TEST_CASE("dead ends cost nothing") {
 
 TEST_CASE("chains agree with trying every combination") {
   std::size_t total = 0;
-  for (unsigned seed = 0; seed < 400; ++seed) {
+  for (unsigned seed = 0; seed < 800; ++seed) {
     INFO(seed);
     Random random(seed);
     const Graph graph = random_graph(random, 12, {"relu", "view", "add.Tensor", "relu_"});

@@ -128,7 +128,7 @@ TEST_CASE("assertions alone are no partition") {
 
 TEST_CASE("a size input is told from a tensor") {
   const Graph graph = fixture("dynamic.core.torch2.13");
-  const SourcePartition linear = get_source_partitions(graph, {"nn.Linear"}).all().at(0);
+  const SourcePartition linear = get_source_partitions(graph, {"linear"}).all().at(0);
   CHECK(std::ranges::count(linear.input_nodes, ValueKind::size,
                            [](Node node) { return node.value().kind; }) == 1);
   CHECK(linear.input_nodes.size() == 2);

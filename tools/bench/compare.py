@@ -3,6 +3,7 @@
 compare.py TOOLS_FOLDER MODELS_FOLDER
 """
 
+import functools
 import gc
 import importlib
 import json
@@ -45,7 +46,7 @@ def process_seconds(*commands: list[str | Path]) -> list[float]:
     for _ in range(21):
         for command, seconds in zip(commands, samples, strict=True):
             start = time.perf_counter()
-            subprocess.run([TOOLS / "fxpart", *command], stdout=subprocess.DEVNULL, check=True)
+            subprocess.run([TOOLS / "fxpart", *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
             seconds.append(time.perf_counter() - start)
     return [statistics.median(seconds) for seconds in samples]
 
@@ -105,13 +106,38 @@ def gated_mlp(x: Any, gate: Any, up: Any, down: Any) -> Any:
     return aten.linear.default(gated, down)
 
 
-def bench_pattern(file: Path, module: Any) -> None:
-    matcher = SubgraphMatcher(torch.fx.symbolic_trace(gated_mlp).graph)
-    runs = [timed(lambda: matcher.match(module.graph)) for _ in range(5)]
-    found = [{node.name for part, node in match.nodes_map.items() if part.op != "placeholder"} for match in runs[0][1]]
-    ours, answer = measured(file, "match", "aten.linear(aten.mul(aten.silu(aten.linear(x, gate)), aten.linear(x, up)), down)")
-    same([set(match["nodes"]) for match in answer["matches"]], found)
-    row("Llama-32: gated MLP", ours, "`SubgraphMatcher`", statistics.median(run[0] for run in runs), f"same {len(found)} matches")
+def rotary(q: Any, k: Any, cos: Any, sin: Any) -> Any:
+    """Two outputs that share two inputs."""
+    aten = torch.ops.aten
+
+    def rotated(x: Any) -> Any:
+        straight = aten.mul.Tensor(x, cos)
+        low, high = aten.slice.Tensor(x, 3, 0, 4), aten.slice.Tensor(x, 3, 4, sys.maxsize)
+        return aten.add.Tensor(straight, aten.mul.Tensor(aten.cat.default([aten.neg.default(high), low], -1), sin))
+
+    return rotated(q), rotated(k)
+
+
+PATTERNS: dict[str, tuple[Callable[..., Any], str]] = {
+    "gated MLP": (gated_mlp, "aten.linear(aten.mul(aten.silu(aten.linear(x, gate)), aten.linear(x, up)), down)"),
+    "rotary pair": (
+        rotary,
+        "def half(x) = aten.cat([aten.neg(aten.slice(x, 3, 4)), aten.slice(x, 3, 0, 4)], -1);"
+        "def rotated(x) = aten.add(aten.mul(x, cos), aten.mul(half(x), sin));"
+        "rotated(q); rotated(k)",
+    ),
+}
+
+
+def bench_patterns(file: Path, module: Any) -> None:
+    for name, (function, pattern) in PATTERNS.items():
+        match = functools.partial(SubgraphMatcher(torch.fx.symbolic_trace(function).graph).match, module.graph)
+        runs = [timed(match) for _ in range(5)]
+        found = {frozenset(n.name for part, n in m.nodes_map.items() if part.op != "placeholder") for m in runs[0][1]}
+        ours, answer = measured(file, "match", pattern)
+        same({frozenset(match["nodes"]) for match in answer["matches"]}, found)
+        theirs = statistics.median(seconds for seconds, _ in runs)
+        row(f"Llama-32: {name}", ours, "`SubgraphMatcher`", theirs, f"same {len(found)} matches")
 
 
 def bench_split(file: Path, module: Any) -> None:
@@ -150,7 +176,7 @@ def main() -> None:
     bench_chain()
     llama = model("llama32.default")
     module = torch.export.load(llama).graph_module
-    bench_pattern(llama, module)
+    bench_patterns(llama, module)
     bench_split(llama, module)
     bench_large_split()
 

@@ -6,8 +6,40 @@
 
 #include "session.hpp"
 
+#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <memory>
+
+namespace {
+
+/// A quarter of the time for a large graph goes into faulting the heap in by small pages. This reserves
+/// address space once and asks for huge pages in it. Only what is touched takes memory, and a refusal changes
+/// nothing.
+void prepare_heap() {
+  constexpr int reserve = 128 << 20;
+  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  void* start = ::sbrk(0);
+  ::mallopt(M_TOP_PAD, reserve);
+  ::mallopt(M_MMAP_THRESHOLD, reserve / 4);
+  void* volatile grows_heap = std::malloc(huge_page);
+  std::free(grows_heap);
+  auto size = static_cast<std::size_t>(static_cast<char*>(::sbrk(0)) - static_cast<char*>(start));
+  if (std::align(huge_page, huge_page, start, size) != nullptr) ::madvise(start, size, MADV_HUGEPAGE);
+}
+
+}  // namespace
+#else
+namespace {
+void prepare_heap() {}
+}  // namespace
+#endif
+
 int main(int argc, char** argv) {
   using namespace fxpart::cli;
+  prepare_heap();
   try {
     std::optional<Options> options = parse_command_line(argc, argv);
     if (!options) return exit_success;
