@@ -76,6 +76,8 @@ sources = files(
   'report/text_split.cpp',
 )
 
+subdir('view')
+
 embedded = custom_target(
   input: ['ops/schemas.txt', 'source/torch_names.txt', 'config/presets/transformer.json', 'config/presets/xnnpack.json'],
   output: 'embedded.cpp',
@@ -92,6 +94,7 @@ private_deps = [boost_dep, fmt_dep, json_dep, simdjson_dep, zip_dep]
 libfxpart = library(
   'fxpart',
   sources,
+  view_sources,
   embedded,
   include_directories: public_headers,
   cpp_args: library_args,

@@ -18,6 +18,7 @@ unit_tests = executable(
   'unit/split_test.cpp',
   'unit/split_twin_test.cpp',
   'unit/support.cpp',
+  'unit/view_test.cpp',
   cpp_args: ['-DFXPART_SOURCE_DIR="@0@"'.format(meson.project_source_root()), '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
   dependencies: [fxpart_dep, doctest_dep, dependency('threads')],
   override_options: ['optimization=0'],

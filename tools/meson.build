@@ -8,6 +8,7 @@ fxpart_command = executable(
   'cli/match_commands.cpp',
   'cli/session.cpp',
   'cli/split_commands.cpp',
+  'cli/view_command.cpp',
   'cli/write_commands.cpp',
   cpp_args: '-DFXPART_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [fxpart_static_dep, cli11_dep, fmt_dep],

@@ -26,7 +26,10 @@ Graph load_stream(std::istream& stream, const LoadOptions& options = {}, const C
 /// The graph as graph JSON, one node a line. Loading it gives the same graph.
 std::string to_graph_json(const Graph& graph);
 
-/// Writes graph JSON. The file holds its old content or all of the new, whatever happens. Throws OutputError.
+/// The file holds its old content or all of the new, whatever happens. Throws OutputError.
+void write_file(const std::filesystem::path& file, std::string_view content);
+
+/// Writes graph JSON, as `write_file` does.
 void save(const Graph& graph, const std::filesystem::path& file);
 
 }  // namespace FXPART_EXPORT fxpart

@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include "fxpart/error.hpp"
+#include "fxpart/io.hpp"
 
 namespace fxpart {
 namespace {
@@ -148,7 +149,7 @@ PaddedText to_utf8(PaddedText bytes) {
   return bytes.view().starts_with("\xEF\xBB\xBF") ? PaddedText(bytes.view().substr(3)) : std::move(bytes);
 }
 
-void write_atomically(const fs::path& file, std::string_view content) {
+void write_file(const fs::path& file, std::string_view content) {
   std::error_code unresolved;
   int error = 0;
   if (fs::is_other(file, unresolved)) {

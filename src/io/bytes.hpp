@@ -34,7 +34,4 @@ std::string read_all(std::istream& stream);
 /// UTF-8 without a byte order mark, from UTF-8, UTF-16 or UTF-32 with or without one.
 PaddedText to_utf8(PaddedText bytes);
 
-/// Replaces a file's content in one step. Throws OutputError.
-void write_atomically(const std::filesystem::path& file, std::string_view content);
-
 }  // namespace fxpart

@@ -144,8 +144,6 @@ std::string to_graph_json(const Graph& graph) {
   return text.append("}\n");
 }
 
-void save(const Graph& graph, const std::filesystem::path& file) {
-  write_atomically(file, to_graph_json(graph));
-}
+void save(const Graph& graph, const std::filesystem::path& file) { write_file(file, to_graph_json(graph)); }
 
 }  // namespace fxpart

@@ -55,6 +55,28 @@ class Command {
     return *this;
   }
 
+  Command& takes_support() {
+    commas("--unsupported", options_.unsupported, "OP", "An operator that falls back, such as aten.gelu");
+    commas("--supported", options_.supported, "OP",
+           "An operator that the backend takes; all others then fall back");
+    text("--support", options_.support, "FILE", "Support by operator, dtype, rank, module and pattern");
+    each("--keep", options_.keep_sources, "SOURCE", "Keep each partition of this source together");
+    each("--keep-pattern", options_.keep_patterns, "PATTERN", "Keep each match together");
+    flag("--keep-qdq", options_.keep_qdq,
+         "Keep each quantized operator with its quantize and dequantize nodes");
+    number("--min-size", options_.min_size, "Let partitions of fewer than N calls fall back");
+    flag("--connected", options_.connected, "Cut partitions into their connected pieces");
+    return *this;
+  }
+
+  /// What to mark in a graph, under the options of the commands that find it.
+  Command& takes_marks() {
+    each("-s,--source", options_.sources, "SOURCE", "The partitions of a source");
+    text("--pattern", options_.pattern, "PATTERN", "The matches of a pattern");
+    text("--preset", options_.preset, "PRESET", "What a quantizer would annotate");
+    return takes_support();
+  }
+
   Command& counts(const std::string& what) {
     number("--expect", options_.expect, "Exit with 1 unless there are exactly N " + what);
     return *this;
@@ -207,17 +229,7 @@ void add_splitting(CLI::App& app, Options& options) {
                 "Cut the graph into what a backend takes and what falls back",
                 "  fxpart split model.pt2 --unsupported aten.scaled_dot_product_attention\n"
                 "  fxpart split model.pt2 --support backend.json --keep nn.Linear --min-size 3");
-  split.reads_graph().counts("partitions");
-  split.commas("--unsupported", options.unsupported, "OP", "An operator that falls back, such as aten.gelu");
-  split.commas("--supported", options.supported, "OP",
-               "An operator that the backend takes; all others then fall back");
-  split.text("--support", options.support, "FILE", "Support by operator, dtype, rank, module and pattern");
-  split.each("--keep", options.keep_sources, "SOURCE", "Keep each partition of this source together");
-  split.each("--keep-pattern", options.keep_patterns, "PATTERN", "Keep each match together");
-  split.flag("--keep-qdq", options.keep_qdq,
-             "Keep each quantized operator with its quantize and dequantize nodes");
-  split.number("--min-size", options.min_size, "Let partitions of fewer than N calls fall back");
-  split.flag("--connected", options.connected, "Cut partitions into their connected pieces");
+  split.reads_graph().counts("partitions").takes_support();
 
   Command validate(app, options, "validate", run_validate,
                    "Check partitions made elsewhere; exit with 1 if they cannot run",
@@ -255,6 +267,15 @@ void add_writing(CLI::App& app, Options& options) {
   convert.text("-o,--output,OUTPUT", options.output, "FILE", output_help);
 }
 
+void add_viewing(CLI::App& app, Options& options) {
+  Command view(app, options, "view", run_view, "Write a page that shows the graph, and works offline",
+               "  fxpart view model.pt2 -o graph.html\n"
+               "  fxpart view model.pt2 -s nn.Linear --preset xnnpack --unsupported aten.gelu -o graph.html");
+  view.reads_graph().selects_modules().takes_marks();
+  view.text("-o,--output", options.output, "FILE", "The page to write, atomically; - for standard output")
+      ->required();
+}
+
 }  // namespace
 
 std::optional<Options> parse_command_line(int argc, const char* const* argv) {
@@ -268,6 +289,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   add_matching(app, options);
   add_splitting(app, options);
   add_writing(app, options);
+  add_viewing(app, options);
   app.footer(
       "Examples:\n"
       "  fxpart sources model.pt2\n"

@@ -21,4 +21,6 @@ void run_effects(Session& session);
 void run_split(Session& session);
 void run_validate(Session& session);
 
+void run_view(Session& session);
+
 }  // namespace fxpart::cli

@@ -1,23 +1,10 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "commands.hpp"
 #include "near_sources.hpp"
 #include "session.hpp"
 
 namespace fxpart::cli {
-namespace {
-
-/// A built-in name wins over a file called the same, which `./` can still reach.
-Preset find_preset(const std::string& name) {
-  std::error_code ignored;
-  const bool is_path =
-      name.find_first_of("./") != std::string::npos || std::filesystem::exists(name, ignored);
-  return is_path && std::ranges::count(builtin_preset_names(), name) == 0 ? load_preset(name)
-                                                                          : builtin_preset(name);
-}
-
-}  // namespace
 
 void run_sequence(Session& session) {
   const Options& options = session.options();
@@ -58,7 +45,7 @@ void run_match(Session& session) {
 }
 
 void run_quant(Session& session) {
-  const Preset preset = find_preset(session.options().preset);
+  const Preset preset = session.preset();
   const NodeFilter filter = session.filter();
   if (filter && session.options().selection.select(session.graph(), session.context()).empty()) {
     diagnose("warning", "the filters together select no node, so nothing is quantized");

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <system_error>
 
@@ -85,6 +86,51 @@ std::vector<Node> Session::nodes_named(const std::vector<std::string>& names) {
     if (calls.empty()) nodes.push_back(graph().at(name));
   }
   return nodes;
+}
+
+Preset Session::preset() const {
+  const std::string& name = options_.preset;
+  std::error_code ignored;
+  const bool is_path =
+      name.find_first_of("./") != std::string::npos || std::filesystem::exists(name, ignored);
+  return is_path && std::ranges::count(builtin_preset_names(), name) == 0 ? load_preset(name)
+                                                                          : builtin_preset(name);
+}
+
+bool Session::wants_split() const {
+  return !options_.support.empty() || !options_.supported.empty() || !options_.unsupported.empty() ||
+         !options_.keep_sources.empty() || !options_.keep_patterns.empty() || options_.keep_qdq ||
+         options_.min_size || options_.connected;
+}
+
+SupportRules Session::support_rules() const {
+  SupportRules rules = options_.support.empty() ? SupportRules() : load_support(options_.support);
+  if (!options_.unsupported.empty()) rules.unsupported.push_back({.operators = options_.unsupported});
+  if (!options_.supported.empty())
+    (rules.supported ? *rules.supported : rules.supported.emplace())
+        .push_back({.operators = options_.supported});
+  rules.keep_sources.insert(rules.keep_sources.end(), options_.keep_sources.begin(),
+                            options_.keep_sources.end());
+  for (const std::string& pattern : options_.keep_patterns)
+    rules.keep_patterns.push_back(Pattern::parse(pattern));
+  rules.keep_qdq = rules.keep_qdq || options_.keep_qdq;
+  rules.connected = rules.connected || options_.connected;
+  rules.min_size = options_.min_size.value_or(rules.min_size);
+  return rules;
+}
+
+void Session::write_output(std::string_view content) {
+  if (options_.output.empty() || options_.output == "-") return print(content);
+  std::vector<std::string> inputs = options_.schemas;
+  inputs.insert(inputs.end(), {options_.file == "-" ? "/dev/stdin" : options_.file, options_.rules,
+                               options_.preset, options_.support, options_.partitions});
+  for (const std::string& input : inputs) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(input, ignored) &&
+        std::filesystem::equivalent(input, options_.output, ignored))
+      throw QueryError(options_.output + " is the input; write to another file");
+  }
+  write_file(options_.output, content);
 }
 
 void Session::print_json(const nlohmann::json& json) {

@@ -36,6 +36,15 @@ class Session {
   /// Each name is a node's, or else a module's path.
   std::vector<Node> nodes_named(const std::vector<std::string>& names);
 
+  /// A built-in name wins over a file called the same, which `./` can still reach.
+  [[nodiscard]] Preset preset() const;
+  /// Whether any option of `split` was given.
+  [[nodiscard]] bool wants_split() const;
+  /// The support file, with what the options add to it.
+  [[nodiscard]] SupportRules support_rules() const;
+
+  /// To the file of --output, atomically and never over an input, or else to standard output.
+  void write_output(std::string_view content);
   void print(std::string_view text) { output_ += text; }
   void print_json(const nlohmann::json& json);
   /// As JSON or as a table, whichever was asked for.

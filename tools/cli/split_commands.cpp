@@ -6,23 +6,6 @@
 namespace fxpart::cli {
 namespace {
 
-/// The support file, with what the options add to it.
-SupportRules support_rules(const Options& options) {
-  SupportRules rules = options.support.empty() ? SupportRules() : load_support(options.support);
-  if (!options.unsupported.empty()) rules.unsupported.push_back({.operators = options.unsupported});
-  if (!options.supported.empty())
-    (rules.supported ? *rules.supported : rules.supported.emplace())
-        .push_back({.operators = options.supported});
-  rules.keep_sources.insert(rules.keep_sources.end(), options.keep_sources.begin(),
-                            options.keep_sources.end());
-  for (const std::string& pattern : options.keep_patterns)
-    rules.keep_patterns.push_back(Pattern::parse(pattern));
-  rules.keep_qdq = rules.keep_qdq || options.keep_qdq;
-  rules.connected = rules.connected || options.connected;
-  rules.min_size = options.min_size.value_or(rules.min_size);
-  return rules;
-}
-
 void warn_of_unknown(std::span<const std::string> operators) {
   if (operators.empty()) return;
   diagnose("warning",
@@ -36,7 +19,7 @@ void warn_of_unknown(std::span<const std::string> operators) {
 void run_effects(Session& session) { session.report(Effects(session.graph(), session.context())); }
 
 void run_split(Session& session) {
-  const SupportRules rules = support_rules(session.options());
+  const SupportRules rules = session.support_rules();
   const SplitRequest request = rules.for_graph(session.graph(), session.context());
   Session::warn(request.warnings);
   const Split result = split(session.graph(), request.support, request.options, session.context());

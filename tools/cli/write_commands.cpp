@@ -11,14 +11,11 @@ namespace {
 
 void write_graph(Session& session, const Graph& graph, bool is_whole) {
   const Options& options = session.options();
-  if (options.output.empty() || options.output == "-") return session.print(to_graph_json(graph));
   std::error_code ignored;
-  const bool loses_nothing = is_whole && session.graph().provenance().format == "graph-json";
-  if (!loses_nothing && std::filesystem::equivalent(options.file, options.output, ignored)) {
-    throw QueryError(fmt::format(
-        "{} is the input, which holds more than the output would; write to another file", options.output));
-  }
-  save(graph, options.output);
+  const bool rewrites_itself = is_whole && graph.provenance().format == "graph-json" &&
+                               std::filesystem::equivalent(options.file, options.output, ignored);
+  rewrites_itself ? save(graph, options.output) : session.write_output(to_graph_json(graph));
+  if (options.output.empty() || options.output == "-") return;
   if (options.json) session.print_json({{"output", options.output}, {"nodes", graph.size()}});
 }
 
