@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "fxpart/limits.hpp"
 #include "fxpart/rules.hpp"
 #include "fxpart/schema.hpp"
 
@@ -25,6 +26,7 @@ struct Context {
   SourceRules rules{};
   Schemas schemas{};
   Log log{};
+  Limits limits{};
 };
 
 }  // namespace FXPART_EXPORT fxpart

@@ -28,6 +28,7 @@ class InputError : public Error {
     invalid,        ///< The syntax is fine and the content is not.
     newer_version,  ///< It needs a newer fxpart.
     unknown_model,  ///< The archive holds no graph of that name, or several and none was named.
+    too_large,      ///< It is past one of the Limits.
   };
 
   InputError(Kind kind, std::string place, std::string cause, std::string file = {});
@@ -77,7 +78,7 @@ class PatternError : public QueryError {
   std::string excerpt_;
 };
 
-/// A search took more steps than its budget allows.
+/// A search took more steps than its budget allows, or is past one of the Limits.
 class BudgetError : public Error {
  public:
   using Error::Error;

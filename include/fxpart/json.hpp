@@ -38,6 +38,9 @@ void to_json(nlohmann::json& json, const Split& split);
 void to_json(nlohmann::json& json, const Suggestion& suggestion);
 void to_json(nlohmann::json& json, const Violation& violation);
 
+void to_json(nlohmann::json& json, const Sites& sites);
+void to_json(nlohmann::json& json, const Diff& diff);
+
 /// Each takes what the file of that kind holds, and throws InputError.
 void from_json(const nlohmann::json& json, Graph& graph);
 void from_json(const nlohmann::json& json, SourceRules& rules);

@@ -7,8 +7,10 @@
 #include <string_view>
 
 #include "fxpart/connectivity.hpp"
+#include "fxpart/diff.hpp"
 #include "fxpart/quant.hpp"
 #include "fxpart/sequence.hpp"
+#include "fxpart/sites.hpp"
 #include "fxpart/split.hpp"
 #include "fxpart/summary.hpp"
 
@@ -39,5 +41,8 @@ std::string to_text(const Effects& effects, TextStyle style = {});
 std::string to_text(const Split& split, TextStyle style = {});
 std::string to_text(std::span<const Suggestion> suggestions, TextStyle style = {});
 std::string to_text(std::span<const Violation> violations, TextStyle style = {});
+/// With `stacks`, each way in which a line was reached follows the table.
+std::string to_text(const Sites& sites, TextStyle style = {}, bool stacks = false);
+std::string to_text(const Diff& diff, TextStyle style = {});
 
 }  // namespace FXPART_EXPORT fxpart

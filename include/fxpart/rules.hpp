@@ -17,6 +17,20 @@ struct RenameRule {
   std::vector<std::string> scope{};
 };
 
+/// Which source files are framework, and so not the model's own code: those of `torch`, `torch_npu`,
+/// `megatron`, `deepspeed`, the standard library and generated code, and what these lists add. Paths match by
+/// whole parts, and Windows paths in any letter case.
+struct FrameRules {
+  /// As imported: `timm`, `transformers.utils`.
+  std::vector<std::string> skipped_packages{};
+  /// The starts of paths.
+  std::vector<std::string> skipped_paths{};
+  /// Files or folders that are model code whatever skips them. They may stand anywhere in a path.
+  std::vector<std::string> allowed_files{};
+
+  [[nodiscard]] bool is_framework(std::string_view file) const;
+};
+
 /// Makes another vocabulary of classes, functions and operators read as PyTorch's. A prefix ends at a dot,
 /// written or not, so `torch` never catches `torchvision`. ExecuTorch's dialects need no rule.
 struct SourceRules {
@@ -28,6 +42,7 @@ struct SourceRules {
   std::vector<RenameRule> prefixes{};
   /// New bare names, each standing for a list of sources.
   std::map<std::string, std::vector<std::string>, std::less<>> families{};
+  FrameRules frames{};
 
   /// How `name` reads on the node `where`. One rule applies at most; with no node, none that has a scope.
   [[nodiscard]] std::string rename(std::string_view name, Node where = {}) const;

@@ -1,6 +1,7 @@
 #include "fxpart/connectivity.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "analysis/walk.hpp"
 
@@ -70,6 +71,22 @@ std::vector<Node> find_detour(std::span<const Node> nodes) {
     }
   });
   return found ? walk.path_to(found) : std::vector<Node>();
+}
+
+std::vector<Node> neighborhood(std::span<const Node> nodes, std::size_t radius) {
+  std::vector<Node> found(nodes.begin(), nodes.end());
+  std::unordered_set<Node> seen(nodes.begin(), nodes.end());
+  for (std::size_t next = 0, distance = 0; distance < radius && next < found.size(); ++distance) {
+    for (const std::size_t end = found.size(); next < end; ++next) {
+      const Node node = found[next];
+      if (node.is_state() && distance > 0) continue;
+      for (const NodeRange side : {node.inputs(), node.users()})
+        std::ranges::copy_if(side, std::back_inserter(found),
+                             [&](Node other) { return seen.insert(other).second; });
+    }
+  }
+  sort_unique(found);
+  return found;
 }
 
 std::vector<Node> ancestors(std::span<const Node> nodes) { return closure(nodes, &Node::inputs); }

@@ -35,6 +35,15 @@ std::vector<RenameRule> read_renames(const JsonField& root, std::string_view key
   return rules;
 }
 
+FrameRules read_frames(const JsonField& field) {
+  field.allow_only({"skipped_packages", "skipped_paths", "allowed_files"});
+  FrameRules frames{.skipped_paths = field.strings_of("skipped_paths"),
+                    .allowed_files = field.strings_of("allowed_files")};
+  for (const JsonField& package : field.items_of("skipped_packages"))
+    frames.skipped_packages.push_back(read_name(package));
+  return frames;
+}
+
 std::vector<Node> read_partition(const JsonField& field, const Graph& graph) {
   const std::string_view path = field.is_array() ? "" : field.string_of("graph");
   std::vector<Node> nodes;
@@ -52,7 +61,7 @@ std::vector<Node> read_partition(const JsonField& field, const Graph& graph) {
 void from_json(const nlohmann::json& json, SourceRules& rules) {
   const JsonField root(json);
   root.check_format("fxpart.rules", 1);
-  root.allow_only({"format", "version", "blocked", "names", "prefixes", "families"});
+  root.allow_only({"format", "version", "blocked", "names", "prefixes", "families", "frames"});
   SourceRules read{.names = read_renames(root, "names"), .prefixes = read_renames(root, "prefixes")};
   for (const JsonField& prefix : root.items_of("blocked")) read.blocked.push_back(read_name(prefix));
   if (const auto families = root.find("families")) {
@@ -64,6 +73,7 @@ void from_json(const nlohmann::json& json, SourceRules& rules) {
       if (members.empty()) field.expected("a list of one source or more");
     }
   }
+  if (const auto frames = root.find("frames")) read.frames = read_frames(*frames);
   rules = std::move(read);
 }
 

@@ -14,6 +14,8 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
+constexpr const char* output_help = "The file to write, atomically; standard output by default";
+
 /// Declares one command's options.
 class Command {
  public:
@@ -75,6 +77,19 @@ class Command {
     text("--pattern", options_.pattern, "PATTERN", "The matches of a pattern");
     text("--preset", options_.preset, "PRESET", "What a quantizer would annotate");
     return takes_support();
+  }
+
+  Command& takes_frame_rules() {
+    constexpr const char* group = "Framework code";
+    FrameRules& frames = options_.frames;
+    commas("--skip-package", frames.skipped_packages, "NAME", "Count this package as framework too")
+        ->group(group);
+    each("--skip-path", frames.skipped_paths, "PATH", "Count files under this path as framework")
+        ->group(group);
+    each("--allow-file", frames.allowed_files, "PATH",
+         "Count this file or folder as model code, whatever skips it")
+        ->group(group);
+    return *this;
   }
 
   Command& counts(const std::string& what) {
@@ -243,7 +258,6 @@ void add_splitting(CLI::App& app, Options& options) {
 }
 
 void add_writing(CLI::App& app, Options& options) {
-  constexpr const char* output_help = "The file to write, atomically; standard output by default";
   Command extract(app, options, "extract", run_extract, "Write a region as a graph of its own, in graph JSON",
                   "  fxpart extract model.pt2 --module layers.0.mlp -o mlp.json\n"
                   "  fxpart extract model.pt2 -s nn.Linear --index 3\n"
@@ -271,9 +285,34 @@ void add_viewing(CLI::App& app, Options& options) {
   Command view(app, options, "view", run_view, "Write a page that shows the graph, and works offline",
                "  fxpart view model.pt2 -o graph.html\n"
                "  fxpart view model.pt2 -s nn.Linear --preset xnnpack --unsupported aten.gelu -o graph.html");
-  view.reads_graph().selects_modules().takes_marks();
+  view.reads_graph().selects_modules().takes_marks().takes_frame_rules();
   view.text("-o,--output", options.output, "FILE", "The page to write, atomically; - for standard output")
       ->required();
+
+  Command draw(app, options, "draw", run_draw, "Draw the graph or a part of it, as DOT or SVG",
+               "  fxpart draw model.pt2 --module layer1 -s BasicBlock -o layer1.svg\n"
+               "  fxpart draw model.pt2 --around add_3 --radius 3 --preset xnnpack | dot -Tpng > add.png");
+  draw.reads_graph().selects_modules().takes_marks();
+  draw.commas("--around", options.around, "NODES", "Only these nodes and their neighbours");
+  draw.number("--radius", options.radius, "How many edges away a neighbour may be (default 2)");
+  draw.text("--format", options.format, "FORMAT",
+            "dot, or svg, which needs Graphviz and is the default for -o NAME.svg")
+      ->check(Command::one_of({"dot", "svg"}));
+  draw.text("-o,--output", options.output, "FILE", output_help);
+
+  Command sites(app, options, "sites", run_sites,
+                "Count partitions, matches or fallbacks by the line of model code that made them",
+                "  fxpart sites model.pt2 -s nn.Linear --stack\n"
+                "  fxpart sites model.pt2 --preset xnnpack          (what stays unquantized)\n"
+                "  fxpart sites model.pt2 --unsupported aten.gelu   (what falls back)");
+  sites.reads_graph().selects_modules().takes_marks().takes_frame_rules().counts("lines");
+  sites.flag("--stack", options.stack, "Also show the whole stacks");
+
+  Command diff(app, options, "diff", run_diff,
+               "Show what changed between two exports; exit with 1 if anything did",
+               "  fxpart diff before.pt2 after.pt2");
+  diff.reads_graph();
+  diff.text("OTHER", options.other_file, "", "The later export")->required();
 }
 
 }  // namespace

@@ -22,5 +22,8 @@ void run_split(Session& session);
 void run_validate(Session& session);
 
 void run_view(Session& session);
+void run_draw(Session& session);
+void run_sites(Session& session);
+void run_diff(Session& session);
 
 }  // namespace fxpart::cli

@@ -24,6 +24,7 @@ struct Options {
   std::string model;
   std::string rules;
   std::vector<std::string> schemas;
+  Limits limits;
   bool json = false;
   bool full = false;
   std::string color = "auto";
@@ -61,6 +62,13 @@ struct Options {
   std::string partitions;
   std::vector<std::string> nodes;
   std::optional<std::size_t> index;
+
+  std::vector<std::string> around;
+  std::optional<std::size_t> radius;
+  std::string format;
+  bool stack = false;
+  FrameRules frames;
+  std::string other_file;
 };
 
 /// Unset if the command line asked only for help or the version, which is then printed. Throws QueryError.

@@ -46,17 +46,21 @@ Session::Session(Options options)
     : options_(std::move(options)), style_{wants_color(options_.color), options_.full} {
   context_.log = log_from_environment();
   if (!options_.rules.empty()) context_.rules = load_rules(options_.rules);
+  for (const auto list :
+       {&FrameRules::skipped_packages, &FrameRules::skipped_paths, &FrameRules::allowed_files})
+    std::ranges::copy(options_.frames.*list, std::back_inserter(context_.rules.frames.*list));
+  context_.limits = options_.limits;
   for (const std::string& file : options_.schemas) {
     for (Schema& schema : load_schemas(file)) context_.schemas.add(std::move(schema));
   }
 }
 
-const Graph& Session::graph() {
-  if (graph_) return *graph_;
+const Graph& Session::graph() { return graph_ ? *graph_ : graph_.emplace(load_graph(options_.file)); }
+
+Graph Session::load_graph(const std::string& file) const {
   const LoadOptions load_options{.model = options_.model, .name = "standard input"};
   try {
-    return graph_.emplace(options_.file == "-" ? load_stream(std::cin, load_options, context_)
-                                               : load(options_.file, load_options, context_));
+    return file == "-" ? load_stream(std::cin, load_options, context_) : load(file, load_options, context_);
   } catch (const InputError& error) {
     if (error.kind() != InputError::Kind::unknown_model || !options_.model.empty()) throw;
     throw InputError(error.kind(), error.place(), error.cause() + " (use --model)", error.file());

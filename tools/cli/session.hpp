@@ -26,6 +26,7 @@ class Session {
 
   /// Loads the file on first use, so that a mistake in the other arguments shows at once.
   const Graph& graph();
+  [[nodiscard]] Graph load_graph(const std::string& file) const;
   [[nodiscard]] std::vector<Source> sources() const {
     return {options_.sources.begin(), options_.sources.end()};
   }

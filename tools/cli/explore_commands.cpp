@@ -1,0 +1,127 @@
+// draw, sites and diff.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "commands.hpp"
+#include "graphviz.hpp"
+#include "near_sources.hpp"
+#include "session.hpp"
+
+namespace fxpart::cli {
+namespace {
+
+/// What the options -s, --pattern, --preset and those of split find.
+struct Marks {
+  std::vector<Cluster> clusters;
+  /// The first node of each source partition and match, and each node that a quantizer or a backend leaves.
+  std::vector<Node> counted;
+};
+
+void mark_partitions(Session& session, const NodeFilter& filter, Marks& marks) {
+  const SourcePartitions found =
+      get_source_partitions(session.graph(), session.sources(), filter, session.context());
+  Session::note(found.notes);
+  for (const auto& [source, partitions] : found) {
+    if (partitions.empty() && !filter)
+      suggest_instead(source, list_sources(session.graph(), session.context()));
+    for (const SourcePartition& partition : partitions) {
+      marks.clusters.push_back({fmt::format("{} {}", source, partition.module_path), partition.nodes});
+      marks.counted.push_back(partition.nodes.front());
+    }
+  }
+}
+
+void mark_split(Session& session, const NodeFilter& filter, Marks& marks) {
+  const SplitRequest request = session.support_rules().for_graph(session.graph(), session.context());
+  Session::warn(request.warnings);
+  const Split result = split(session.graph(), request.support, request.options, session.context());
+  for (std::size_t i = 0; i < result.partitions.size(); ++i)
+    marks.clusters.push_back({fmt::format("partition {}", i), result.partitions[i].nodes});
+  for (const Fallback& fallback : result.fallbacks) {
+    if (!filter || filter(fallback.node)) marks.counted.push_back(fallback.node);
+  }
+}
+
+Marks find_marks(Session& session, const NodeFilter& filter) {
+  const Options& options = session.options();
+  Marks marks;
+  if (!options.sources.empty()) mark_partitions(session, filter, marks);
+  if (!options.pattern.empty()) {
+    const Matches found =
+        find_matches(session.graph(), Pattern::parse(options.pattern), {.filter = filter}, session.context());
+    Session::note(found.notes);
+    for (std::size_t i = 0; i < found.matches.size(); ++i) {
+      marks.clusters.push_back({fmt::format("match {}", i), found.matches[i].nodes});
+      marks.counted.push_back(found.matches[i].nodes.front());
+    }
+  }
+  if (!options.preset.empty()) {
+    const QuantReport report =
+        plan_quantization(session.graph(), session.preset(), filter, session.context());
+    for (const QuantMatch& match : report.matches) marks.clusters.push_back({match.pattern, match.nodes});
+    for (const Unquantized& left : report.unquantized) {
+      if (!filter || filter(left.node)) marks.counted.push_back(left.node);
+    }
+  }
+  if (session.wants_split()) mark_split(session, filter, marks);
+  return marks;
+}
+
+bool wants_svg(const Options& options) {
+  return options.format.empty() ? std::filesystem::path(options.output).extension() == ".svg"
+                                : options.format == "svg";
+}
+
+}  // namespace
+
+void run_draw(Session& session) {
+  const Options& options = session.options();
+  if (options.radius && options.around.empty()) throw QueryError("--radius needs --around");
+  std::vector<Node> nodes(session.graph().nodes().begin(), session.graph().nodes().end());
+  if (!options.around.empty())
+    nodes = neighborhood(session.nodes_named(options.around), options.radius.value_or(2));
+  if (const NodeFilter filter = session.filter()) std::erase_if(nodes, std::not_fn(filter));
+  if (nodes.empty()) throw QueryError("no node fits, so there is nothing to draw");
+  const std::string dot = to_dot(nodes, find_marks(session, {}).clusters);
+  constexpr std::size_t most_laid_out_quickly = 2000;
+  if (wants_svg(options) && nodes.size() > most_laid_out_quickly)
+    diagnose("note", fmt::format("Graphviz is slow on {} nodes; try --module, --around or 'fxpart view'",
+                                 nodes.size()));
+  const std::string drawing = wants_svg(options) ? dot_to_svg(dot) : dot;
+  const bool has_file = !options.output.empty() && options.output != "-";
+  if (has_file || !options.json) session.write_output(drawing);
+  if (options.json)
+    session.print_json(
+        {has_file ? nlohmann::json{"output", options.output} : nlohmann::json{"drawing", drawing}});
+}
+
+void run_sites(Session& session) {
+  const Options& options = session.options();
+  const std::array kinds{!options.sources.empty(), !options.pattern.empty(), !options.preset.empty(),
+                         session.wants_split()};
+  if (std::ranges::count(kinds, true) != 1)
+    throw QueryError(
+        "say what to count, with one of --source, --pattern, --preset and the options of split; see 'fxpart "
+        "sites --help'");
+  const Marks marks = find_marks(session, session.filter());
+  const Sites sites = find_sites(marks.counted, session.context());
+  options.json ? session.print_json(sites) : session.print(to_text(sites, session.style(), options.stack));
+  session.count(sites.sites.size(), "lines");
+}
+
+void run_diff(Session& session) {
+  const Options& options = session.options();
+  if (options.file == "-" && options.other_file == "-")
+    throw QueryError("only one of the two files can be standard input");
+  const Graph& before = session.graph();
+  const Graph after = session.load_graph(options.other_file);
+  const Diff difference = diff(before, after, session.context());
+  Session::note(difference.notes);
+  session.report(difference);
+  if (!difference.changes.empty()) session.fail_expectation();
+}
+
+}  // namespace fxpart::cli
