@@ -83,10 +83,19 @@ class Comparer {
         (was.operators == is.operators || was.quantization.empty() || is.quantization.empty()))
       report(Kind::quantization, "", or_float(was.quantization), or_float(is.quantization));
     if (was.operators == is.operators) compare(Kind::argument, was.arguments, is.arguments, "absent");
-    compare(Kind::wiring, was.params, is.params);
+    if (was.operators == is.operators) compare_params(was.params, is.params);
     compare_reads(was.operators == is.operators && !runs_nested_graph(before_.units()[old_].nodes.front()));
     compare(Kind::dtype, was.dtypes, is.dtypes);
     compare(Kind::shape, was.shapes, is.shapes);
+  }
+
+  /// Tied weights have several names, and each export picks one, so a change shows only in a name that both
+  /// use.
+  void compare_params(const std::vector<Fact>& was, const std::vector<Fact>& is) {
+    for (std::size_t i = 0; i < std::min(was.size(), is.size()); ++i) {
+      if (after_.reads_state(was[i].value) || before_.reads_state(is[i].value))
+        compare(Kind::wiring, {was[i]}, {is[i]});
+    }
   }
 
   static std::string describe(const Outline& outline, std::span<const Port> reads) {

@@ -61,7 +61,7 @@ void Outline::name_symbols(const Graph& graph) {
   };
   for (const Node node : graph.nodes()) {
     const std::optional<std::vector<Dim>>& shape = node.value().shape;
-    if (!shape || node.users().empty()) continue;
+    if (!shape || !is_live_[node.index()]) continue;
     for (const Dim& dim : *shape) for_each_piece(dim.expression, number);
   }
 }
@@ -145,7 +145,7 @@ void Outline::add_results(std::size_t unit, Facts& facts) const {
   std::vector<Node> values;
   for (const Node node : units_[unit].nodes) append_with_getitems(node, values);
   const auto is_outside = [&](Node user) {
-    return unit_of_[producer_of(user).index()] != unit && operators_[user].role != Role::assertion;
+    return unit_of_[producer_of(user).index()] != unit && is_live_[user.index()];
   };
   std::size_t count = 0;
   for (const Node value : values) {

@@ -12,6 +12,34 @@
 #include "source/call_finder.hpp"
 
 namespace fxpart {
+namespace {
+
+/// The graph of a `no_grad` or autocast block, which counts as part of the graph around it. Null for other
+/// nodes.
+const Subgraph* wrapped_by(Node call) {
+  if (!call.target().starts_with("higher_order.wrap_with_")) return nullptr;
+  const NodeRange inputs = call.inputs();
+  const auto graph = std::ranges::find_if(inputs, &Node::nested);
+  return graph != inputs.end() && (*graph).nested()->calls.size() == 1 ? (*graph).nested() : nullptr;
+}
+
+bool is_wrapped(const Subgraph& subgraph) {
+  return !subgraph.calls.empty() && wrapped_by(subgraph.calls.front().node) == &subgraph;
+}
+
+/// What a wrapped graph returns for its wrapper, or for a getitem of that. Null for other nodes.
+Node wrapped_result(Node node) {
+  const Subgraph* wrapped = wrapped_by(node.is_getitem() ? node.inputs().front() : node);
+  if (wrapped == nullptr || !wrapped->output || wrapped->output.args().empty()) return {};
+  const Argument& returned = wrapped->output.args().front();
+  const auto* results = returned.get_if<Argument::List>();
+  const auto* index = node.is_getitem() ? node.args().back().get_if<std::int64_t>() : nullptr;
+  if (results == nullptr) return wrapped->output.resolve(returned);
+  const auto position = static_cast<std::size_t>(index != nullptr ? *index : 0);
+  return position < results->size() ? wrapped->output.resolve((*results)[position]) : Node();
+}
+
+}  // namespace
 
 Comparable metadata_of(const Graph& graph) {
   const auto any_call = [&](const auto& has) {
@@ -25,19 +53,10 @@ Outline::Outline(const Graph& graph, Comparable comparable, KeyTable& keys, cons
     : operators_(graph, context),
       comparable_(comparable),
       unit_of_(graph.size(), no_unit),
-      origin_(graph.size()) {
-  for (const Subgraph& subgraph : graph.subgraphs()) {
-    const std::span<const Node> operands =
-        subgraph.calls.empty() ? std::span<const Node>() : subgraph.calls.front().operands;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i]) origin_[subgraph.placeholders[i].index()] = origin_[operands[i].index()];
-    }
-    for (const Node node : subgraph.nodes) {
-      Node& origin = origin_[node.index()];
-      if (operators_[node].is_qdq() && first_operand(node)) origin = origin_[first_operand(node).index()];
-      if (!origin) origin = node;
-    }
-  }
+      origin_(graph.size()),
+      is_live_(graph.size()) {
+  mark_live(graph);
+  trace(graph.top());
   group(graph, context);
   name_symbols(graph);
   for (std::size_t index = 0; index < units_.size(); ++index) {
@@ -56,13 +75,45 @@ Outline::Outline(const Graph& graph, Comparable comparable, KeyTable& keys, cons
   }
 }
 
-bool Outline::is_compared(Node node) const {
-  if (node.op() == Op::placeholder) {
-    const bool is_input = node.subgraph().parent == nullptr && !node.is_state();
-    return is_input && std::ranges::any_of(
-                           node.users(), [&](Node user) { return operators_[user].role != Role::assertion; });
+void Outline::mark_live(const Graph& graph) {
+  for (std::size_t index = graph.size(); index-- > 0;) {
+    const Node node = graph.nodes()[index];
+    const Operator& op = operators_[node];
+    const auto may_write = [&] {
+      if (!is_operation(node) || op.role == Role::assertion || op.role == Role::size) return false;
+      return op.schema() == nullptr ||
+             std::ranges::any_of(op.schema()->arguments, &SchemaArgument::is_written);
+    };
+    is_live_[index] = node.op() == Op::output || (!node.subgraph().output && node.is_call()) ||
+                      std::ranges::any_of(node.users(), [&](Node user) { return is_live_[user.index()]; }) ||
+                      may_write();
+    if (is_live_[index] && node.is_state()) read_state_.insert(node.state().name);
   }
-  if (!is_operation(node)) return node.op() == Op::output;
+}
+
+void Outline::trace(const Subgraph& subgraph) {
+  const std::span<const Node> operands =
+      subgraph.calls.empty() ? std::span<const Node>() : subgraph.calls.front().operands;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i]) origin_[subgraph.placeholders[i].index()] = origin_[operands[i].index()];
+  }
+  for (const Node node : subgraph.nodes) {
+    for (const Node input : node.inputs()) {
+      const Subgraph* nested = input.nested();
+      if (nested != nullptr && !nested->calls.empty() && nested->calls.front().node == node) trace(*nested);
+    }
+    const Node earlier = operators_[node].is_qdq() ? first_operand(node) : wrapped_result(node);
+    Node& origin = origin_[node.index()];
+    if (earlier) origin = origin_[earlier.index()];
+    if (!origin) origin = node;
+    run_order_.push_back(node);
+  }
+}
+
+bool Outline::is_compared(Node node) const {
+  if (!is_live_[node.index()] || !origin_[node.index()] || wrapped_by(node) != nullptr) return false;
+  if (node.op() == Op::placeholder) return node.subgraph().parent == nullptr && !node.is_state();
+  if (!is_operation(node)) return node.op() == Op::output && !is_wrapped(node.subgraph());
   const Operator& op = operators_[node];
   const bool is_on_sizes = op.role == Role::size && node.value().kind != ValueKind::tensor &&
                            (node.value().kind != ValueKind::unknown || op.name.starts_with("aten."));
@@ -92,7 +143,9 @@ void Outline::group(const Graph& graph, const Context& context) {
     const std::string_view other = node.op() == Op::output ? "output" : "input";
     add({node}, node.is_call() ? operators_[node].family : other);
   }
-  std::ranges::sort(groups, {}, [](const auto& group) { return group.first.front(); });
+  std::vector<std::size_t> position(graph.size());
+  for (std::size_t i = 0; i < run_order_.size(); ++i) position[run_order_[i].index()] = i;
+  std::ranges::sort(groups, {}, [&](const auto& group) { return position[group.first.back().index()]; });
   for (auto& [nodes, family] : groups) {
     for (const Node node : nodes) unit_of_[node.index()] = units_.size();
     units_.push_back({std::move(nodes)});
@@ -103,8 +156,14 @@ void Outline::group(const Graph& graph, const Context& context) {
 std::string Outline::key_of(std::size_t unit) const {
   // Non-strict export records no modules inside a branch, so there the outermost call's module counts.
   Node outermost = units_[unit].nodes.front();
-  const std::string_view graph = text::last_part(outermost.subgraph().path);
-  while (!outermost.subgraph().calls.empty()) outermost = outermost.subgraph().calls.front().node;
+  std::string_view graph;
+  for (Node node = outermost; !node.subgraph().calls.empty();) {
+    const Subgraph& subgraph = node.subgraph();
+    node = subgraph.calls.front().node;
+    if (is_wrapped(subgraph)) continue;
+    if (graph.empty()) graph = subgraph.name;
+    outermost = node;
+  }
   const std::string_view module = comparable_.modules && outermost.is_call() ? outermost.module_path() : "";
   return fmt::format("{}\n{}\n{}", module, graph.substr(0, graph.find_first_of("0123456789")),
                      families_[unit]);

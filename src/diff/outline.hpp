@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "fxpart/graph.hpp"
@@ -69,12 +70,16 @@ class Outline {
   /// Borrows the context's schemas.
   Outline(const Graph& graph, Comparable comparable, KeyTable& keys, const Context& context);
 
-  /// By first node.
+  /// In the order in which they finish.
   [[nodiscard]] const std::vector<Unit>& units() const { return units_; }
   [[nodiscard]] Facts facts(std::size_t unit) const;
   [[nodiscard]] std::string source(std::size_t unit) const;
 
+  [[nodiscard]] bool reads_state(std::string_view name) const { return read_state_.contains(name); }
+
  private:
+  void mark_live(const Graph& graph);
+  void trace(const Subgraph& subgraph);
   void group(const Graph& graph, const Context& context);
   void name_symbols(const Graph& graph);
   [[nodiscard]] std::string key_of(std::size_t unit) const;
@@ -95,6 +100,11 @@ class Outline {
   std::vector<std::size_t> unit_of_;
   /// By node: where its value comes from, past quantize, dequantize and the placeholders of nested graphs.
   std::vector<Node> origin_;
+  /// By node: whether it leads to an output or a write.
+  std::vector<bool> is_live_;
+  /// Each nested graph comes just before the first call that runs it.
+  std::vector<Node> run_order_;
+  std::unordered_set<std::string_view> read_state_;
   std::unordered_map<std::string_view, std::size_t> symbols_;
 };
 

@@ -46,11 +46,15 @@ std::vector<std::string> places_of(const Change& change) {
   return places;
 }
 
-std::string shortened(const std::string& value, TextStyle style) {
+/// A long list, from the first item in which it differs from `other`.
+std::string shortened(std::string value, const std::string& other, TextStyle style) {
   constexpr std::size_t most_bytes = 60;
+  if (style.full || std::max(value.size(), other.size()) <= most_bytes) return value;
+  const auto common = static_cast<std::size_t>(std::ranges::mismatch(value, other).in1 - value.begin());
+  if (const std::size_t start = value.substr(0, common).rfind(", "); start != text::npos)
+    value.replace(0, start, "...");
   const std::size_t cut = value.rfind(", ", most_bytes);
-  return style.full || value.size() <= most_bytes || cut == text::npos ? value
-                                                                       : value.substr(0, cut) + ", ...";
+  return value.size() <= most_bytes || cut == text::npos ? value : value.substr(0, cut) + ", ...";
 }
 
 }  // namespace
@@ -86,8 +90,8 @@ std::string to_text(const Diff& diff, TextStyle style) {
     std::vector<Row> rows;
     for (; change != diff.changes.end() && change->kind == kind; ++change) {
       rows.push_back({std::to_string(change->calls.size()), change->source, change->subject,
-                      shortened(change->before, style), shortened(change->after, style),
-                      page.list(places_of(*change))});
+                      shortened(change->before, change->after, style),
+                      shortened(change->after, change->before, style), page.list(places_of(*change))});
     }
     page.heading(titles.at(static_cast<std::size_t>(kind)));
     page.excerpt({">calls", "source", "what", "before", "after", "where"}, std::move(rows));
