@@ -4,6 +4,8 @@
 #include <iosfwd>
 #include <string>
 #include <string_view>
+#include <unordered_set>
+#include <vector>
 
 #include "fxpart/context.hpp"
 #include "fxpart/graph.hpp"
@@ -31,5 +33,16 @@ void write_file(const std::filesystem::path& file, std::string_view content);
 
 /// Writes graph JSON, as `write_file` does.
 void save(const Graph& graph, const std::filesystem::path& file);
+
+/// For readers of other formats. Strict export records a module's path as the Python expression that reached
+/// it: `L['self'].b[0]`, `d._modules['a']`, `layers.slice(1, 2, None).0`, `_export_root.fc`. This turns each
+/// into the path that `named_modules()` gives, and owns the new text.
+class ModulePaths {
+ public:
+  void normalize(std::vector<ModuleFrame>& stack);
+
+ private:
+  std::unordered_set<std::string> paths_;
+};
 
 }  // namespace FXPART_EXPORT fxpart

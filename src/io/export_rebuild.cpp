@@ -8,11 +8,11 @@
 #include <unordered_set>
 
 #include "fxpart/builder.hpp"
+#include "fxpart/io.hpp"
 #include "graph/name_map.hpp"
 #include "graph/text.hpp"
 #include "io/export_document.hpp"
 #include "io/export_text.hpp"
-#include "io/module_paths.hpp"
 
 namespace fxpart::exported {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "fxpart/builder.hpp"
 #include "fxpart/error.hpp"
+#include "fxpart/io.hpp"
 #include "graph/text.hpp"
 #include "io/graph_json.hpp"
 #include "io/json_field.hpp"
 #include "io/json_text.hpp"
-#include "io/module_paths.hpp"
 
 namespace fxpart {
 namespace {

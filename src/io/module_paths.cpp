@@ -1,11 +1,10 @@
-#include "io/module_paths.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <optional>
 
+#include "fxpart/io.hpp"
 #include "graph/text.hpp"
 
 namespace fxpart {
