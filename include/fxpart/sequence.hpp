@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,5 +45,13 @@ struct Sequences {
 /// edges and the matches.
 Sequences find_sequential_partitions(const Graph& graph, const std::vector<Source>& sources,
                                      const SequenceOptions& options = {}, const Context& context = {});
+
+/// The same, where each step may come from any of several sources.
+Sequences find_sequential_partitions(const Graph& graph, std::span<const std::vector<Source>> steps,
+                                     const SequenceOptions& options = {}, const Context& context = {});
+
+/// torchao's answer on that release of PyTorch: the chains of its partitions, which may overlap.
+Sequences find_sequential_partitions(const Graph& graph, std::span<const std::vector<Source>> steps,
+                                     Compat compat, const NodeFilter& filter_fn = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -24,18 +24,53 @@ bool overlap(const Region& a, const Region& b) {
   return std::ranges::any_of(a.nodes, [&](Node node) { return b.contains(node); });
 }
 
+std::vector<SourcePartition> by_first_node(SourcePartitions found) {
+  if (found.entries.size() == 1) return std::move(found.entries.front().partitions);
+  std::vector<SourcePartition> all;
+  for (auto& entry : found.entries) std::ranges::move(entry.partitions, std::back_inserter(all));
+  std::ranges::stable_sort(all, {}, [](const Region& region) { return region.nodes.front(); });
+  return all;
+}
+
+void check_length(std::size_t steps) {
+  constexpr std::size_t most_sources = 1000;
+  if (steps == 0 || steps > most_sources)
+    throw QueryError(fmt::format("a sequence needs from 1 to {} sources", most_sources));
+}
+
+/// Appends to each chain, in every way possible, one of the `candidates` that reads its last partition.
+std::vector<Chain> lengthen(const std::vector<Chain>& chains,
+                            const std::vector<SourcePartition>& candidates) {
+  std::vector<const Region*> regions;
+  regions.reserve(chains.size() + candidates.size());
+  for (const Chain& chain : chains) regions.push_back(&chain.back());
+  for (const Region& candidate : candidates) regions.push_back(&candidate);
+  const std::vector<std::vector<std::size_t>> readers = partition_graph(regions);
+  std::vector<Chain> longer;
+  for (std::size_t i = 0; i < chains.size(); ++i) {
+    for (const std::size_t reader : readers[i]) {
+      if (reader >= chains.size())
+        longer.emplace_back(chains[i]).push_back(candidates[reader - chains.size()]);
+    }
+  }
+  return longer;
+}
+
 class ChainFinder {
  public:
   ChainFinder(const Graph& graph, const SequenceOptions& options, const Context& context)
       : graph_(graph), options_(options), workspace_(graph, context) {}
 
-  Sequences run(const std::vector<Source>& sources) {
+  Sequences run(std::span<const std::vector<Source>> steps) {
     CallFinder& finder = workspace_.finder();
-    for (const Source& source : sources) {
-      const auto [found, is_new] = by_source_.try_emplace({source.text(), source.kind()});
-      if (is_new)
-        found->second = std::move(finder.partitions({source}, options_.filter).entries.front().partitions);
+    std::vector<Source> sources;
+    for (const std::vector<Source>& step : steps) {
+      StepKey key;
+      for (const Source& source : step) key.emplace_back(source.text(), source.kind());
+      const auto [found, is_new] = by_step_.try_emplace(std::move(key));
+      if (is_new) found->second = by_first_node(finder.partitions(step, options_.filter));
       stages_.push_back({found->second, {}, std::vector<bool>(found->second.size())});
+      sources.insert(sources.end(), step.begin(), step.end());
     }
     result_.notes = finder.notes(sources);
     if (options_.non_overlapping) taken_.resize(graph_.size());
@@ -48,6 +83,8 @@ class ChainFinder {
   }
 
  private:
+  using StepKey = std::vector<std::pair<std::string, std::optional<SourceKind>>>;
+
   struct Stage {
     std::span<const SourcePartition> partitions;
     /// To the next stage's partitions.
@@ -178,7 +215,7 @@ class ChainFinder {
   const Graph& graph_;
   const SequenceOptions& options_;
   Workspace workspace_;
-  std::map<std::pair<std::string, std::optional<SourceKind>>, std::vector<SourcePartition>> by_source_;
+  std::map<StepKey, std::vector<SourcePartition>> by_step_;
   std::vector<Stage> stages_;
   std::vector<const SourcePartition*> chain_;
   std::vector<Node> stepped_;
@@ -190,11 +227,30 @@ class ChainFinder {
 
 Sequences find_sequential_partitions(const Graph& graph, const std::vector<Source>& sources,
                                      const SequenceOptions& options, const Context& context) {
-  constexpr std::size_t most_sources = 1000;
-  if (sources.empty() || sources.size() > most_sources) {
-    throw QueryError(fmt::format("a sequence needs from 1 to {} sources", most_sources));
-  }
-  return ChainFinder(graph, options, context).run(sources);
+  std::vector<std::vector<Source>> steps;
+  steps.reserve(sources.size());
+  for (const Source& source : sources) steps.push_back({source});
+  return find_sequential_partitions(graph, steps, options, context);
+}
+
+Sequences find_sequential_partitions(const Graph& graph, std::span<const std::vector<Source>> steps,
+                                     const SequenceOptions& options, const Context& context) {
+  check_length(steps.size());
+  return ChainFinder(graph, options, context).run(steps);
+}
+
+Sequences find_sequential_partitions(const Graph& graph, std::span<const std::vector<Source>> steps,
+                                     Compat compat, const NodeFilter& filter_fn) {
+  check_length(steps.size());
+  Sequences result;
+  SourcePartitions first = get_source_partitions(graph, steps.front(), compat, filter_fn);
+  result.notes = first.notes;
+  for (SourcePartition& partition : by_first_node(std::move(first)))
+    result.matches.push_back({std::move(partition)});
+  for (const std::vector<Source>& step : steps.subspan(1))
+    result.matches =
+        lengthen(result.matches, by_first_node(get_source_partitions(graph, step, compat, filter_fn)));
+  return result;
 }
 
 }  // namespace fxpart

@@ -89,6 +89,22 @@ class SlowChains {
   std::vector<Node> taken_;
 };
 
+TEST_CASE("a step may have several sources") {
+  const Graph graph = fixture("example");
+  const std::vector<std::vector<Source>> steps{{"nn.Linear", "nn.Conv2d"}, {"nn.ReLU", "F.hardswish"}};
+  const std::vector<Chain> found = find_sequential_partitions(graph, steps).matches;
+  CHECK(shown(found) == "(conv2d | hardswish)(linear | relu_2)");
+  CHECK(found.at(0).at(1).source == "F.hardswish");
+}
+
+TEST_CASE("a compatibility mode chains PyTorch's own partitions") {
+  const std::vector<std::vector<Source>> steps{{"nn.BatchNorm2d"}, {"nn.ReLU"}, {"nn.AdaptiveAvgPool2d"}};
+  const Graph graph = fixture("example");
+  CHECK(find_sequential_partitions(graph, steps).matches.empty());
+  CHECK(shown(find_sequential_partitions(graph, steps, Compat::torch_2_14).matches) ==
+        "(batch_norm | relu relu_1 | adaptive_avg_pool2d)");
+}
+
 TEST_CASE("sources may repeat, and chains are the same after decomposition") {
   CHECK(chains(fixture("example"), {"nn.Linear", "nn.ReLU", "nn.Linear"}) == "(linear | relu_2 | linear_1)");
   CHECK(chains(fixture("classifier.core.torch2.13"), {"linear", "relu", "linear"}, {.fusible = true}) ==
