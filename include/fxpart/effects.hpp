@@ -15,7 +15,7 @@ namespace FXPART_EXPORT fxpart {
 /// How an effect is known.
 enum class Basis : std::uint8_t {
   schema,
-  name,          ///< There is no schema, and the name ends in `_`.
+  name,          ///< There is no schema, and the name ends in `_` or the call says `inplace=True`.
   nested_graph,  ///< A graph that the node runs does it.
   implicit,      ///< PyTorch does it although the schema is silent, as `batch_norm` does in training.
 };

@@ -25,6 +25,18 @@ bool may_drop_nothing(const Operator& op, Node call) {
 
 bool has_one_tensor(const Operator& /*op*/, Node call) { return call.inputs().size() == 1; }
 
+bool is_told_in_place(const Operator& op, Node call) { return is_constant(op, call, "inplace", true); }
+
+/// Whether a call of a layer, method or Python function may hand back its input or a view of it.
+bool may_return_input(const Operator& op, Node call) {
+  if (is_told_in_place(op, call)) return true;
+  if (call.op() != Op::call_module)
+    return (op.role == Role::cast && op.family != "clone") || op.family.find("dropout") != text::npos;
+  const std::vector<ModuleFrame>& stack = call.meta().nn_module_stack;
+  const std::string_view layer = stack.empty() ? "" : text::last_part(stack.back().class_name);
+  return text::is_one_of(layer, {"Identity", "Flatten", "Unflatten"}) || layer.find("Dropout") != text::npos;
+}
+
 }  // namespace
 
 OperatorEffects::OperatorEffects(const Operator& op) {
@@ -81,14 +93,15 @@ void OperatorEffects::add_implicit(const Operator& op, const Schema& schema) {
 void OperatorEffects::add_from_name(const Operator& op) {
   const std::string_view space = parse_operator_name(op.name).space;
   const bool is_python_operator = space == "operator";
-  is_unknown =
-      !is_python_operator && op.role != Role::size && !text::is_one_of(space, {"higher_order", "builtins"});
+  is_unknown = !is_python_operator && op.role != Role::size && op.base != "_guards_fn" &&
+               !text::is_one_of(space, {"higher_order", "builtins"});
   // Python's `and_` and `or_` end as they do only to avoid keywords.
   const bool is_in_place = is_python_operator
                                ? op.base == "setitem" || is_in_place_name("__" + op.base + "__")
                                : is_in_place_name(op.base);
-  if (is_in_place) writes.push_back({0, Basis::name});
-  if (is_in_place || op.role == Role::view || op.base == "getitem") aliases.push_back({0, Basis::name});
+  const bool is_view = op.role == Role::view || op.base == "getitem";
+  writes.push_back({0, Basis::name, std::nullopt, is_in_place ? nullptr : is_told_in_place});
+  aliases.push_back({0, Basis::name, std::nullopt, is_in_place || is_view ? nullptr : may_return_input});
 }
 
 }  // namespace fxpart

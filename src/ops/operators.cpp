@@ -20,7 +20,7 @@ bool is_view_family(std::string_view family) {
 
 Role role_of(std::string_view space, std::string_view family) {
   if (family.starts_with("_assert") || family.starts_with("_functional_assert") ||
-      family.find("sym_constrain_range") != text::npos) {
+      family.find("sym_constrain_range") != text::npos || family == "_guards_fn") {
     return Role::assertion;
   }
   if (family.starts_with("sym_") || space == "math") return Role::size;

@@ -36,6 +36,39 @@ TEST_CASE("a write through a view orders the readers of its base") {
   CHECK(to_string(merge.hazards.at(0)) == "relu_ writes the storage of linear before tanh reads it");
 }
 
+TEST_CASE("a traced graph's layers and methods have effects without schemas") {
+  GraphBuilder builder;
+  const auto layer = [&](std::string_view name, std::string_view type, const Argument& input,
+                         Argument::Dict kwargs) {
+    return builder.add({.name = name,
+                        .op = Op::call_module,
+                        .target = name,
+                        .args = {input},
+                        .kwargs = std::move(kwargs),
+                        .meta = {.nn_module_stack = {{name, name, type}}}});
+  };
+  const Argument x = builder.placeholder("x");
+  const Argument same = layer("same", "torch.nn.Identity", x, {});
+  const Argument dense =
+      builder.add({.name = "dense", .op = Op::call_method, .target = "contiguous", .args = {same}});
+  layer("pure", "torch.nn.ReLU", x, {{"inplace", false}});
+  layer("act", "torch.nn.ReLU", dense, {{"inplace", true}});
+  const Graph graph = builder.build();
+  const Effects effects(graph);
+  CHECK(pairs(effects.writes()) == "act>dense ");
+  CHECK(pairs(effects.aliases()) == "same>x dense>same act>dense ");
+  CHECK(ordered(effects.orderings()) == Contains("pure<act"));
+}
+
+TEST_CASE("the input check of an unlifted module is a known operator") {
+  GraphBuilder builder;
+  builder.add(
+      {.name = "check", .op = Op::call_module, .target = "_guards_fn", .args = {builder.placeholder("x")}});
+  const Graph graph = builder.build();
+  CHECK(Effects(graph).unknown_operators().empty());
+  CHECK(get_source_partitions(graph, {"nn.Linear"}).notes.empty());
+}
+
 TEST_CASE("mutations are held against the signature") {
   CHECK(Effects(fixture("mutating.default.torch2.13")).contradictions().at(0) ==
         Contains("add_ writes the buffer steps"));
