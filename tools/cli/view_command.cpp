@@ -1,8 +1,38 @@
+#include <filesystem>
+
 #include "commands.hpp"
+#include "fxpart/view.hpp"
+#include "near_sources.hpp"
 #include "session.hpp"
 
 namespace fxpart::cli {
+namespace {
 
-void run_view(Session& /*session*/) { throw QueryError("this build has no viewer"); }
+/// Points out the names that find nothing, as the commands that own those options do.
+void warn_of_mistakes(Session& session, const ViewOptions& view) {
+  const Graph& graph = session.graph();
+  for (const Source& source : view.sources) {
+    if (get_source_partitions(graph, {source}, {}, session.context())[source.text()].empty())
+      suggest_instead(source, list_sources(graph, session.context()));
+  }
+  if (view.pattern) Session::note(find_matches(graph, *view.pattern, {}, session.context()).notes);
+  if (view.support) Session::warn(view.support->for_graph(graph, session.context()).warnings);
+}
+
+}  // namespace
+
+void run_view(Session& session) {
+  const Options& options = session.options();
+  ViewOptions view{.sources = session.sources()};
+  if (options.file != "-") view.title = std::filesystem::path(options.file).filename().string();
+  if (!view.title.empty() && !options.model.empty()) view.title += ": " + options.model;
+  if (!options.pattern.empty()) view.pattern = Pattern::parse(options.pattern);
+  if (!options.preset.empty()) view.preset = session.preset();
+  if (session.wants_split()) view.support = session.support_rules();
+  view.filter = session.filter();
+  const std::string page = to_html(session.graph(), view, session.context());
+  warn_of_mistakes(session, view);
+  session.write_output(page);
+}
 
 }  // namespace fxpart::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fxpart/context.hpp"
+#include "fxpart/quant.hpp"
+#include "fxpart/source.hpp"
+#include "fxpart/support.hpp"
+
+namespace FXPART_EXPORT fxpart {
+
+/// Each of `sources`, `pattern`, `preset` and `support` that is set adds an overlay to the page.
+struct ViewOptions {
+  /// By default the graph's name in its file.
+  std::string title{};
+  std::vector<Source> sources{};
+  std::optional<Pattern> pattern{};
+  std::optional<Preset> preset{};
+  std::optional<SupportRules> support{};
+  /// Applies to the sources, the pattern and the preset. The whole graph is still drawn.
+  NodeFilter filter{};
+};
+
+/// Whether the library was built with the viewer, which takes Node.js.
+bool has_viewer();
+
+/// One self-contained page that shows the graph and works offline. Throws Error, saying how to get the
+/// viewer, unless `has_viewer()`.
+std::string to_html(const Graph& graph, const ViewOptions& options = {}, const Context& context = {});
+
+}  // namespace FXPART_EXPORT fxpart

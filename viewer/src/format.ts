@@ -1,0 +1,26 @@
+import type { Traits } from "./data";
+
+export function grouped(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+export function counted(count: number, one: string, several = `${one}s`): string {
+  return `${grouped(count)} ${count === 1 ? one : several}`;
+}
+
+export function byteSize(bytes: number): string {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  const power = Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
+  return `${power === 0 ? bytes : (bytes / 1024 ** power).toFixed(1)} ${units[power] ?? ""}`;
+}
+
+/** `float32[1, 64]`, as the command prints it. */
+export function typeText({ dtype = "", shape }: Traits): string {
+  return shape ? `${dtype}[${shape.join(", ")}]` : dtype;
+}
+
+/** `1×64`, with the dtype unless it is the usual one. */
+export function shapeText({ dtype = "", shape }: Traits, usualDtype: string): string {
+  const sizes = shape?.length === 0 ? "scalar" : (shape?.join("×") ?? "");
+  return dtype === usualDtype ? sizes : `${dtype} ${sizes}`.trim();
+}

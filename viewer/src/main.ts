@@ -1,0 +1,100 @@
+// Reads the page's data and connects its parts.
+
+import { bindCommands, commands } from "./commands";
+import type { PageData } from "./data";
+import { Details } from "./details";
+import { button, byId, replaceContent } from "./dom";
+import { Finder } from "./finder";
+import { legend } from "./legend";
+import { hasAddress, Links } from "./links";
+import { Model } from "./model";
+import type { Box } from "./model";
+import type { Paint } from "./paint";
+import { followSystemTheme } from "./theme";
+import { Viewer } from "./viewer";
+
+function connectPointer(viewer: Viewer, canvas: SVGSVGElement): void {
+  // A double click's first half may have redrawn what is under the pointer.
+  let clicked: Box | undefined;
+  canvas.addEventListener("click", (event) => {
+    if (!(event.target instanceof Element)) return;
+    if (event.detail > 1) {
+      if (event.detail === 2 && clicked?.opens) viewer.toggle(clicked);
+      return;
+    }
+    const target = viewer.drawing.targetAt(event.target);
+    const isToggle = event.target.closest(".toggle") !== null;
+    clicked = isToggle || event.target.closest(".shape, .stub, .qdq") ? undefined : target?.box;
+    viewer.select(target);
+    if (isToggle && target?.box) viewer.toggle(target.box);
+  });
+  canvas.addEventListener("dblclick", (event) => {
+    const isStub = event.target instanceof Element && event.target.closest(".stub");
+    if (isStub && viewer.selection) viewer.jumpTo(viewer.selection);
+  });
+}
+
+function connectOverlays(viewer: Viewer, finder: Finder): void {
+  if (viewer.paints.length === 0) return;
+  const panel = byId("legend", HTMLElement);
+  const tabs = [undefined, ...viewer.paints].map((paint) => ({
+    paint,
+    tab: button({}, () => viewer.setPaint(paint), paint?.data.title ?? "Plain"),
+  }));
+  replaceContent(
+    byId("overlays", HTMLElement),
+    tabs.map(({ tab }) => tab),
+  );
+  let shown: Paint | undefined;
+  viewer.subscribe(() => {
+    for (const { paint, tab } of tabs) tab.setAttribute("aria-pressed", String(paint === viewer.paint));
+    if (shown === viewer.paint) return;
+    shown = viewer.paint;
+    replaceContent(panel, shown && legend(viewer.model, shown, finder));
+  });
+}
+
+function connectDetails(viewer: Viewer, finder: Finder, links: Links): void {
+  const copy = button({ class: "quiet" }, () => void copyLink(), "Copy link");
+  const copyLink = async () => {
+    try {
+      await navigator.clipboard.writeText(links.address());
+      copy.textContent = "Copied";
+    } catch {
+      copy.textContent = "Copy the address bar";
+    }
+  };
+  const details = new Details(viewer, finder, hasAddress() && copy);
+  const panel = byId("details", HTMLElement);
+  viewer.subscribe(() => {
+    copy.textContent = "Copy link";
+    replaceContent(panel, details.content());
+    panel.scrollTop = 0;
+  });
+}
+
+function start(): void {
+  const data = JSON.parse(byId("data", HTMLScriptElement).text) as PageData;
+  document.title = `${data.title} · fxpart`;
+  byId("title", HTMLElement).textContent = data.title;
+  const canvas = byId("canvas", SVGSVGElement);
+  const viewer = new Viewer(new Model(data), canvas, byId("stage", SVGGElement));
+  const finder = new Finder(viewer);
+  const links = new Links(viewer);
+  links.connect();
+  connectPointer(viewer, canvas);
+  connectOverlays(viewer, finder);
+  connectDetails(viewer, finder, links);
+  bindCommands(commands(viewer, finder));
+}
+
+followSystemTheme();
+
+// A notebook may load the page before it gives it any room, and the first view depends on the room.
+const canvas = byId("canvas", SVGSVGElement);
+const room = new ResizeObserver(() => {
+  if (canvas.clientWidth === 0 || canvas.clientHeight === 0) return;
+  room.disconnect();
+  start();
+});
+room.observe(canvas);

@@ -1,0 +1,118 @@
+// Panning and zooming.
+
+import { select } from "d3-selection";
+import { zoom, zoomIdentity, zoomTransform } from "d3-zoom";
+import type { D3ZoomEvent } from "d3-zoom";
+
+import { clamp } from "./collections";
+import type { Point, Rect } from "./routes";
+
+const BORDER = 20;
+const LARGEST_FIT = 1.15;
+/** Below this scale labels are hard to read, so nothing goes there unasked. */
+const READABLE = 0.7;
+
+/** Where a span should start so that as much of it as possible, and its start, is within a length. */
+function intoView(start: number, size: number, length: number): number {
+  return Math.max(BORDER, Math.min(start, length - BORDER - size));
+}
+
+export class Viewport {
+  private readonly behavior = zoom<SVGSVGElement, unknown>();
+  private readonly surface;
+
+  constructor(
+    private readonly canvas: SVGSVGElement,
+    stage: SVGGElement,
+  ) {
+    this.surface = select(canvas);
+    this.behavior
+      .scaleExtent([0.002, 4])
+      .clickDistance(4)
+      // A pinch on a touchpad arrives as a wheel event with Ctrl, in small steps.
+      .filter((event: MouseEvent) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
+      .wheelDelta((event: WheelEvent) => -clamp(event.deltaY * (event.deltaMode ? 0.1 : 0.01), -0.3, 0.3))
+      .on("zoom", ({ transform }: D3ZoomEvent<SVGSVGElement, unknown>) => {
+        stage.setAttribute("transform", transform.toString());
+      });
+    this.surface.call(this.behavior).on("dblclick.zoom", null);
+    canvas.addEventListener("wheel", this.scroll, { passive: false });
+  }
+
+  get scale(): number {
+    return zoomTransform(this.canvas).k;
+  }
+
+  /** In pixels of the screen. */
+  panBy(x: number, y: number): void {
+    this.behavior.translateBy(this.surface, x / this.scale, y / this.scale);
+  }
+
+  zoomBy(factor: number): void {
+    this.behavior.scaleBy(this.surface, factor);
+  }
+
+  /** The middle of the window, in the drawing's coordinates. */
+  center(): Point {
+    const [x, y] = zoomTransform(this.canvas).invert([this.canvas.clientWidth / 2, this.canvas.clientHeight / 2]);
+    return { x, y };
+  }
+
+  fit(rect: Rect): void {
+    this.frame(rect, this.scaleToFit(rect));
+  }
+
+  /** Fits, unless that makes it too small to read; then it shows the top. */
+  fitReadably(rect: Rect, focus = rect.x + rect.width / 2): void {
+    this.frame(rect, Math.max(this.scaleToFit(rect), READABLE), focus);
+  }
+
+  /** Moves as little as it takes to show the rectangle, or its top. */
+  include(rect: Rect, mayShrink = false): void {
+    const wanted = mayShrink ? Math.max(this.scaleToFit(rect), READABLE) : this.scale;
+    const [left, top] = zoomTransform(this.canvas).apply([rect.x, rect.y]);
+    const scale = Math.min(this.scale, wanted);
+    const { clientWidth, clientHeight } = this.canvas;
+    const width = rect.width * scale;
+    const shrunkLeft = left + (rect.width * this.scale - width) / 2;
+    const x = width > clientWidth - 2 * BORDER ? (clientWidth - width) / 2 : intoView(shrunkLeft, width, clientWidth);
+    this.place(rect, { x, y: intoView(top, rect.height * scale, clientHeight) }, scale);
+  }
+
+  /** Puts the rectangle in the middle, at a size that can be read. */
+  jumpTo(rect: Rect): void {
+    this.frame(rect, Math.max(Math.min(this.scaleToFit(rect), Math.max(this.scale, 1)), READABLE));
+  }
+
+  private scaleToFit({ width, height }: Rect): number {
+    const { clientWidth, clientHeight } = this.canvas;
+    return clamp(
+      Math.min((clientWidth - 2 * BORDER) / width, (clientHeight - 2 * BORDER) / height),
+      0.002,
+      LARGEST_FIT,
+    );
+  }
+
+  private frame(rect: Rect, scale: number, focus = rect.x + rect.width / 2): void {
+    const { clientWidth, clientHeight } = this.canvas;
+    const middle = rect.width * scale > clientWidth ? focus - rect.x : rect.width / 2;
+    const corner = {
+      x: clientWidth / 2 - middle * scale,
+      y: Math.max(BORDER, (clientHeight - rect.height * scale) / 2),
+    };
+    this.place(rect, corner, scale);
+  }
+
+  private place(point: Point, onScreen: Point, scale: number): void {
+    const transform = zoomIdentity.translate(onScreen.x - point.x * scale, onScreen.y - point.y * scale).scale(scale);
+    this.behavior.transform(this.surface, transform);
+  }
+
+  private readonly scroll = (event: WheelEvent): void => {
+    event.preventDefault();
+    if (event.ctrlKey || event.metaKey) return;
+    const step = event.deltaMode ? -24 : -1;
+    if (event.shiftKey && event.deltaX === 0) this.panBy(event.deltaY * step, 0);
+    else this.panBy(event.deltaX * step, event.deltaY * step);
+  };
+}
