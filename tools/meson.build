@@ -8,12 +8,13 @@ fxpart_command = executable(
   'cli/inspect_commands.cpp',
   'cli/main.cpp',
   'cli/match_commands.cpp',
+  'cli/progress.cpp',
   'cli/session.cpp',
   'cli/split_commands.cpp',
   'cli/view_command.cpp',
   'cli/write_commands.cpp',
   cpp_args: '-DFXPART_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [fxpart_static_dep, cli11_dep, fmt_dep],
+  dependencies: [fxpart_static_dep, cli11_dep, fmt_dep, dependency('threads')],
   install: is_top,
 )
 meson.override_find_program('fxpart', fxpart_command)

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "fxpart/graph.hpp"
+#include "fxpart/limits.hpp"
 
 namespace FXPART_EXPORT fxpart {
 
@@ -24,6 +25,7 @@ struct Draft;
 class GraphBuilder {
  public:
   GraphBuilder();
+  explicit GraphBuilder(const Limits& limits);
 
   Argument add(NodeSpec node);
   Argument placeholder(std::string_view name, Value value = {});

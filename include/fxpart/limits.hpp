@@ -9,7 +9,7 @@ namespace FXPART_EXPORT fxpart {
 /// Bounds on what an input may cost, each far above any real model. Passing one throws InputError while
 /// loading, and BudgetError in a search.
 struct Limits {
-  /// The size of a graph's text, after unpacking. Weights do not count.
+  /// The size of a graph's text, after unpacking. Weights do not count. No more than 4 GiB is honoured.
   std::size_t unpacked_bytes = std::size_t{2} << 30U;
   /// How many times its packed size an archive's entry may be. One under 16 MiB always passes.
   std::size_t inflation = 500;

@@ -6,9 +6,9 @@
 #include "io/json_text.hpp"
 
 namespace fxpart {
+namespace {
 
-void from_json(const nlohmann::json& json, Preset& preset) {
-  const JsonField root(json);
+Preset read_preset(const JsonField& root) {
   root.check_format("fxpart.preset", 1);
   root.allow_only({"format", "version", "name", "definitions", "patterns", "pass_through", "skip_dtypes",
                    "operators_only"});
@@ -26,12 +26,16 @@ void from_json(const nlohmann::json& json, Preset& preset) {
                              flag_of(field, "shares_qparams"), flag_of(field, "exclusive_weights")});
   }
   if (read.patterns.empty()) root["patterns"].expected("one pattern or more");
-  preset = std::move(read);
+  return read;
 }
 
+}  // namespace
+
+void from_json(const nlohmann::json& json, Preset& preset) { preset = read_preset(JsonTree(json).root()); }
+
 Preset load_preset(const std::filesystem::path& file) {
-  Preset preset =
-      with_file_text(file, [](const std::string& content) { return parse_json(content).get<Preset>(); });
+  Preset preset = with_file_text(
+      file, [](const std::string& content) { return read_preset(parse_json(content).root()); });
   if (preset.name.empty()) preset.name = file.stem().string();
   return preset;
 }
@@ -45,6 +49,8 @@ std::string_view builtin_preset_text(std::string_view name) {
                                fmt::join(builtin_preset_names(), " and ")));
 }
 
-Preset builtin_preset(std::string_view name) { return parse_json(builtin_preset_text(name)).get<Preset>(); }
+Preset builtin_preset(std::string_view name) {
+  return read_preset(parse_json(builtin_preset_text(name)).root());
+}
 
 }  // namespace fxpart

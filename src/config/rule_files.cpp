@@ -56,16 +56,14 @@ std::vector<Node> read_partition(const JsonField& field, const Graph& graph) {
   return nodes;
 }
 
-}  // namespace
-
-void from_json(const nlohmann::json& json, SourceRules& rules) {
-  const JsonField root(json);
+SourceRules read_rules(const JsonField& root) {
   root.check_format("fxpart.rules", 1);
   root.allow_only({"format", "version", "blocked", "names", "prefixes", "families", "frames"});
   SourceRules read{.names = read_renames(root, "names"), .prefixes = read_renames(root, "prefixes")};
   for (const JsonField& prefix : root.items_of("blocked")) read.blocked.push_back(read_name(prefix));
   if (const auto families = root.find("families")) {
-    for (const auto& [name, field] : families->members()) {
+    for (const JsonField& field : families->members()) {
+      const std::string_view name = field.key();
       if (name.empty() || !std::ranges::all_of(name, text::is_word))
         field.refuse("expected a family's name to be one word without dots");
       std::vector<std::string>& members = read.families[std::string(name)];
@@ -74,12 +72,16 @@ void from_json(const nlohmann::json& json, SourceRules& rules) {
     }
   }
   if (const auto frames = root.find("frames")) read.frames = read_frames(*frames);
-  rules = std::move(read);
+  return read;
 }
+
+}  // namespace
+
+void from_json(const nlohmann::json& json, SourceRules& rules) { rules = read_rules(JsonTree(json).root()); }
 
 SourceRules load_rules(const std::filesystem::path& file) {
   return with_file_text(file,
-                        [](const std::string& content) { return parse_json(content).get<SourceRules>(); });
+                        [](const std::string& content) { return read_rules(parse_json(content).root()); });
 }
 
 std::vector<Schema> load_schemas(const std::filesystem::path& file) {
@@ -104,8 +106,8 @@ std::vector<Schema> load_schemas(const std::filesystem::path& file) {
 
 std::vector<std::vector<Node>> load_partitions(const std::filesystem::path& file, const Graph& graph) {
   return with_file_text(file, [&](const std::string& content) {
-    const nlohmann::json document = parse_json(content);
-    const JsonField root(document);
+    const JsonTree document = parse_json(content);
+    const JsonField root = document.root();
     const JsonField list = root.is_array() ? root : root[root.find("matches") ? "matches" : "partitions"];
     std::vector<std::vector<Node>> partitions;
     for (const JsonField& field : list.items()) partitions.push_back(read_partition(field, graph));

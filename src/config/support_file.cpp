@@ -21,8 +21,8 @@ CallSelector read_selector(const JsonField& field, const std::vector<std::string
   for (const JsonField& rank : field.items_of("rank")) selector.ranks.push_back(read_count(rank));
   if (const auto pattern = field.find("pattern")) selector.pattern = read_pattern(*pattern, definitions);
   // An empty list would silently select everything.
-  for (const auto& [key, value] : field.members()) {
-    if (value.is_array() && value.json().empty()) value.expected("one value or more");
+  for (const JsonField& value : field.members()) {
+    if (value.is_array() && value.size() == 0) value.expected("one value or more");
   }
   if (selector.operators.empty() && selector.dtypes.empty() && selector.ranks.empty() &&
       selector.modules.empty() && !selector.pattern) {
@@ -31,10 +31,7 @@ CallSelector read_selector(const JsonField& field, const std::vector<std::string
   return selector;
 }
 
-}  // namespace
-
-void from_json(const nlohmann::json& json, SupportRules& rules) {
-  const JsonField root(json);
+SupportRules read_support(const JsonField& root) {
   root.check_format("fxpart.support", 1);
   root.allow_only({"format", "version", "definitions", "supported", "unsupported", "keep_together",
                    "min_size", "connected"});
@@ -55,12 +52,18 @@ void from_json(const nlohmann::json& json, SupportRules& rules) {
       read.keep_patterns.push_back(read_pattern(field, definitions));
     read.keep_qdq = flag_of(*keep, "qdq");
   }
-  rules = std::move(read);
+  return read;
+}
+
+}  // namespace
+
+void from_json(const nlohmann::json& json, SupportRules& rules) {
+  rules = read_support(JsonTree(json).root());
 }
 
 SupportRules load_support(const std::filesystem::path& file) {
   return with_file_text(file,
-                        [](const std::string& content) { return parse_json(content).get<SupportRules>(); });
+                        [](const std::string& content) { return read_support(parse_json(content).root()); });
 }
 
 }  // namespace fxpart

@@ -13,8 +13,6 @@
 namespace fxpart {
 namespace {
 
-using Kind = Change::Kind;
-
 /// For each unit, itself if it has a partner, or else the paired unit whose result it works on.
 std::vector<Port> past_unpaired(const Outline& outline, std::span<const std::size_t> partners) {
   std::vector<Port> past(partners.size());
@@ -38,18 +36,20 @@ class Comparer {
   std::vector<Change> run() {
     for (old_ = 0; old_ < before_.units().size(); ++old_) {
       new_ = pairing_.after_of[old_];
-      new_ == no_unit ? report(Kind::removed, "", before_.facts(old_).operators, "") : compare();
+      new_ == no_unit ? report(Change::Kind::removed, "", before_.facts(old_).operators, "") : compare();
     }
     old_ = no_unit;
     for (new_ = 0; new_ < after_.units().size(); ++new_) {
-      if (pairing_.before_of[new_] == no_unit) report(Kind::added, "", "", after_.facts(new_).operators);
+      if (pairing_.before_of[new_] == no_unit)
+        report(Change::Kind::added, "", "", after_.facts(new_).operators);
     }
     std::ranges::stable_sort(changes_, {}, &Change::kind);
     return std::move(changes_);
   }
 
  private:
-  void report(Kind kind, const std::string& subject, const std::string& before, const std::string& after) {
+  void report(Change::Kind kind, const std::string& subject, const std::string& before,
+              const std::string& after) {
     const std::string source = old_ != no_unit ? before_.source(old_) : after_.source(new_);
     const auto [entry, is_new] =
         numbers_.try_emplace({kind, source, subject, before, after}, changes_.size());
@@ -59,7 +59,7 @@ class Comparer {
   }
 
   /// An empty value is one that the file does not record. A subject that one side lacks counts as `absent`.
-  void compare(Kind kind, const std::vector<Fact>& before, const std::vector<Fact>& after,
+  void compare(Change::Kind kind, const std::vector<Fact>& before, const std::vector<Fact>& after,
                const std::string& absent = {}) {
     std::map<std::string_view, std::array<const std::string*, 2>> values;
     for (const Fact& fact : before) values[fact.subject] = {&fact.value, &absent};
@@ -77,16 +77,16 @@ class Comparer {
     const auto or_float = [](const std::string& quantization) {
       return quantization.empty() ? "float" : quantization;
     };
-    compare(Kind::module_class, {{"", was.module_class}}, {{"", is.module_class}});
-    compare(Kind::decomposition, {{"", was.operators}}, {{"", is.operators}});
+    compare(Change::Kind::module_class, {{"", was.module_class}}, {{"", is.module_class}});
+    compare(Change::Kind::decomposition, {{"", was.operators}}, {{"", is.operators}});
     if (was.quantization != is.quantization &&
         (was.operators == is.operators || was.quantization.empty() || is.quantization.empty()))
-      report(Kind::quantization, "", or_float(was.quantization), or_float(is.quantization));
-    if (was.operators == is.operators) compare(Kind::argument, was.arguments, is.arguments, "absent");
+      report(Change::Kind::quantization, "", or_float(was.quantization), or_float(is.quantization));
+    if (was.operators == is.operators) compare(Change::Kind::argument, was.arguments, is.arguments, "absent");
     if (was.operators == is.operators) compare_params(was.params, is.params);
     compare_reads(was.operators == is.operators && !runs_nested_graph(before_.units()[old_].nodes.front()));
-    compare(Kind::dtype, was.dtypes, is.dtypes);
-    compare(Kind::shape, was.shapes, is.shapes);
+    compare(Change::Kind::dtype, was.dtypes, is.dtypes);
+    compare(Change::Kind::shape, was.shapes, is.shapes);
   }
 
   /// Tied weights have several names, and each export picks one, so a change shows only in a name that both
@@ -94,7 +94,7 @@ class Comparer {
   void compare_params(const std::vector<Fact>& was, const std::vector<Fact>& is) {
     for (std::size_t i = 0; i < std::min(was.size(), is.size()); ++i) {
       if (after_.reads_state(was[i].value) || before_.reads_state(is[i].value))
-        compare(Kind::wiring, {was[i]}, {is[i]});
+        compare(Change::Kind::wiring, {was[i]}, {is[i]});
     }
   }
 
@@ -129,7 +129,7 @@ class Comparer {
     // The output has no arguments to show that it returns one value more.
     const bool is_output = before_.units()[old_].nodes.front().op() == Op::output;
     if (was != is || (is_output && before_.units()[old_].reads.size() != after_.units()[new_].reads.size()))
-      report(Kind::wiring, "", describe(before_, before_.units()[old_].reads),
+      report(Change::Kind::wiring, "", describe(before_, before_.units()[old_].reads),
              describe(after_, after_.units()[new_].reads));
   }
 
@@ -142,7 +142,8 @@ class Comparer {
   std::size_t old_ = no_unit;
   std::size_t new_ = no_unit;
   std::vector<Change> changes_;
-  std::map<std::tuple<Kind, std::string, std::string, std::string, std::string>, std::size_t> numbers_;
+  std::map<std::tuple<Change::Kind, std::string, std::string, std::string, std::string>, std::size_t>
+      numbers_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "fxpart/error.hpp"
@@ -14,7 +15,9 @@ namespace {
 using detail::Draft;
 using detail::StringPool;
 
+/// Analyses recurse once for each level of nesting, and ids have 32 bits.
 constexpr std::size_t deepest_nesting = 100;
+constexpr std::size_t most_nodes = std::size_t{1} << 30U;
 
 /// One spelling for what releases and hand-written graphs spell in several ways.
 std::string_view intern_function(StringPool& strings, std::string_view target) {
@@ -67,11 +70,18 @@ std::string detail::place_of(const Draft::Scope& scope, std::string_view node) {
 
 GraphBuilder::GraphBuilder() : draft_(std::make_shared<Draft>()) {}
 
+GraphBuilder::GraphBuilder(const Limits& limits) : GraphBuilder() { draft_->limits = limits; }
+
 GraphBuilder::GraphBuilder(std::shared_ptr<Draft> draft, std::size_t scope)
     : draft_(std::move(draft)), scope_(scope) {}
 
 Argument GraphBuilder::reference(std::string_view name) {
   const auto reserve_node = [&] {
+    if (const std::size_t most = std::min(draft_->limits.nodes, most_nodes); draft_->specs.size() >= most) {
+      throw InputError(
+          InputError::Kind::too_large, place_of(draft_->scopes.at(scope_), name),
+          fmt::format("the graph has more than {} (the limit nodes)", text::counted(most, "node")));
+    }
     draft_->specs.emplace_back().name = draft_->strings->copy(name);
     draft_->slots.push_back({.scope = scope_});
     return std::pair(draft_->specs.back().name, static_cast<NodeId>(draft_->specs.size() - 1));
@@ -134,9 +144,13 @@ void GraphBuilder::output(Argument::List values) {
 GraphBuilder GraphBuilder::nested(std::string_view name) {
   Draft::Scope& scope = draft_->scopes.at(scope_);
   std::string path = scope.path.empty() ? std::string(name) : fmt::format("{}.{}", scope.path, name);
-  if (name.empty() || text::split(path, '.').size() > deepest_nesting) {
+  if (name.empty())
     throw InputError(InputError::Kind::invalid, fmt::format("graph '{}'", path),
-                     name.empty() ? "a nested graph needs a name" : "graphs are nested too deep");
+                     "a nested graph needs a name");
+  if (const std::size_t deepest = std::min(draft_->limits.graph_depth, deepest_nesting);
+      text::split(path, '.').size() > deepest) {
+    throw InputError(InputError::Kind::too_large, fmt::format("graph '{}'", name),
+                     fmt::format("graphs are nested more than {} deep (the limit graph_depth)", deepest));
   }
   const auto [child, is_new] = scope.children.emplace(name, draft_->scopes.size());
   if (is_new) {
@@ -149,7 +163,9 @@ GraphBuilder GraphBuilder::nested(std::string_view name) {
 
 Graph GraphBuilder::build(Provenance provenance) {
   scope_ = 0;
-  return Graph(detail::assemble(std::exchange(*draft_, {}), std::move(provenance)));
+  Draft next;
+  next.limits = draft_->limits;
+  return Graph(detail::assemble(std::exchange(*draft_, std::move(next)), std::move(provenance)));
 }
 
 }  // namespace fxpart

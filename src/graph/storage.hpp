@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "fxpart/graph.hpp"
+#include "fxpart/limits.hpp"
 #include "graph/name_map.hpp"
 
 namespace fxpart::detail {
@@ -74,6 +75,7 @@ struct Draft {
   std::deque<NodeSpec> specs;
   std::vector<Slot> slots;
   std::deque<Scope> scopes = std::deque<Scope>(1);
+  Limits limits;
 };
 
 /// Such as "node 'relu' of graph 'true_graph_0'", for errors.

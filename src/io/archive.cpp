@@ -4,6 +4,7 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -14,9 +15,6 @@ namespace fxpart {
 namespace {
 
 using Kind = InputError::Kind;
-
-/// simdjson's limit on one document.
-constexpr zip_uint64_t largest_entry = 0xFFFFFFFF;
 
 struct Entry {
   zip_uint64_t index;
@@ -46,8 +44,10 @@ class ZipError {
 class Archive {
  public:
   /// Takes `source`, which is null if `error` is set.
-  Archive(zip_source_t* source, zip_error_t* error)
-      : zip_(source != nullptr ? zip_open_from_source(source, ZIP_RDONLY, error) : nullptr, &zip_discard) {
+  Archive(zip_source_t* source, zip_error_t* error, std::uintmax_t size, const Limits& limits)
+      : size_(size),
+        limits_(limits),
+        zip_(source != nullptr ? zip_open_from_source(source, ZIP_RDONLY, error) : nullptr, &zip_discard) {
     if (zip_) {
       list_entries();
       return;
@@ -125,17 +125,36 @@ class Archive {
 
   static Entry choose(const std::vector<Entry>& graphs, const std::string& model) {
     std::vector<Entry> chosen;
-    std::vector<std::string_view> names;
+    std::map<std::string_view, std::size_t> uses;
     for (const Entry& entry : graphs) {
       if (model.empty() || entry.model() == model || entry.path == model) chosen.push_back(entry);
-      const bool is_unique = std::ranges::count(graphs, entry.model(), &Entry::model) == 1;
-      names.push_back(is_unique ? entry.model() : entry.path);
+      ++uses[entry.model()];
     }
     if (chosen.size() == 1) return chosen.front();
+    std::vector<std::string_view> names;
+    names.reserve(graphs.size());
+    for (const Entry& entry : graphs) names.push_back(uses[entry.model()] == 1 ? entry.model() : entry.path);
     const std::string problem = chosen.empty() ? fmt::format("the archive has no graph named '{}'", model)
                                                : "the archive holds several graphs";
     throw InputError(Kind::unknown_model, "",
                      fmt::format("{}; name one of these as the model: {}", problem, fmt::join(names, ", ")));
+  }
+
+  /// Before any memory is set aside for what the directory claims.
+  void check_size(const Entry& entry, const zip_stat_t& stat) const {
+    constexpr zip_uint64_t harmless = 16U << 20U;
+    const std::string place(entry.path);
+    if (stat.comp_size > size_ || (stat.comp_method == ZIP_CM_STORE && stat.size > stat.comp_size))
+      throw InputError(Kind::corrupt, place,
+                       "the zip directory gives it a size that the file cannot hold, so the file is damaged");
+    check_unpacked_size(stat.size, limits_, place);
+    const zip_uint64_t inflation = stat.size / std::max<zip_uint64_t>(stat.comp_size, 1);
+    if (stat.size >= harmless && inflation > limits_.inflation) {
+      throw InputError(
+          Kind::too_large, place,
+          fmt::format("it unpacks to {} times its size, and {} is the most (the limit inflation)", inflation,
+                      limits_.inflation));
+    }
   }
 
   PaddedText read(const Entry& entry) {
@@ -147,9 +166,7 @@ class Archive {
     };
     zip_stat_t stat;
     if (zip_stat_index(zip_.get(), entry.index, 0, &stat) != 0) throw failure(zip_get_error(zip_.get()));
-    if (stat.size > largest_entry) {
-      throw InputError(Kind::invalid, std::string(entry.path), "the entry is larger than 4 GiB");
-    }
+    check_size(entry, stat);
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(zip_.get(), entry.index, 0),
                                                                   &zip_fclose);
     if (!file) throw failure(zip_get_error(zip_.get()));
@@ -176,13 +193,16 @@ class Archive {
     const PaddedText bytes = read(entry);
     try {
       ZipError error;
-      return Archive(zip_source_buffer_create(bytes.view().data(), bytes.size(), 0, error.get()), error.get())
+      return Archive(zip_source_buffer_create(bytes.view().data(), bytes.size(), 0, error.get()), error.get(),
+                     bytes.size(), limits_)
           .graph(model, /*look_inside=*/false);
     } catch (const InputError& error) {
       throw error.within(std::string(entry.path));
     }
   }
 
+  std::uintmax_t size_;
+  Limits limits_;
   std::unique_ptr<zip_t, decltype(&zip_discard)> zip_;
   std::vector<Entry> entries_;
 };
@@ -193,14 +213,19 @@ bool starts_like_zip(std::string_view bytes) {
   return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6");
 }
 
-GraphEntry read_archive_file(const std::filesystem::path& file, const std::string& model) {
+GraphEntry read_archive_file(const std::filesystem::path& file, const std::string& model,
+                             const Limits& limits) {
   ZipError error;
-  return Archive(zip_source_file_create(file.c_str(), 0, -1, error.get()), error.get()).graph(model, true);
+  std::error_code ignored;
+  return Archive(zip_source_file_create(file.c_str(), 0, -1, error.get()), error.get(),
+                 std::filesystem::file_size(file, ignored), limits)
+      .graph(model, true);
 }
 
-GraphEntry read_archive_buffer(std::string_view bytes, const std::string& model) {
+GraphEntry read_archive_buffer(std::string_view bytes, const std::string& model, const Limits& limits) {
   ZipError error;
-  return Archive(zip_source_buffer_create(bytes.data(), bytes.size(), 0, error.get()), error.get())
+  return Archive(zip_source_buffer_create(bytes.data(), bytes.size(), 0, error.get()), error.get(),
+                 bytes.size(), limits)
       .graph(model, true);
 }
 

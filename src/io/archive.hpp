@@ -18,7 +18,8 @@ struct GraphEntry {
 bool starts_like_zip(std::string_view bytes);
 
 /// Reads the graph called `model`, or the only one, and verifies its checksum. Throws InputError.
-GraphEntry read_archive_file(const std::filesystem::path& file, const std::string& model);
-GraphEntry read_archive_buffer(std::string_view bytes, const std::string& model);
+GraphEntry read_archive_file(const std::filesystem::path& file, const std::string& model,
+                             const Limits& limits);
+GraphEntry read_archive_buffer(std::string_view bytes, const std::string& model, const Limits& limits);
 
 }  // namespace fxpart

@@ -1,20 +1,15 @@
 #include "io/bytes.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
-#include <random>
 #include <system_error>
 
 #include "fxpart/error.hpp"
-#include "fxpart/io.hpp"
 
 namespace fxpart {
 namespace {
@@ -83,38 +78,11 @@ void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
 #endif
 }
 
-/// Returns 0, or the error number.
-int write_and_close(int descriptor, std::string_view content, bool sync) {
-  int error = 0;
-  while (!content.empty() && error == 0) {
-    const ssize_t written = ::write(descriptor, content.data(), content.size());
-    if (written >= 0) {
-      content.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno != EINTR) {
-      error = errno;
-    }
-  }
-  if (error == 0 && sync && ::fsync(descriptor) != 0) error = errno;
-  if (::close(descriptor) != 0 && error == 0) error = errno;
-  return error;
-}
-
-int replace_file(const fs::path& file, std::string_view content) {
-  const fs::path temporary = file.parent_path() / fmt::format(".fxpart-{:08x}.tmp", std::random_device()());
-  const int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) return errno;
-  if (struct stat old{}; ::stat(file.c_str(), &old) == 0) ::fchmod(descriptor, old.st_mode & 0777U);
-  int error = write_and_close(descriptor, content, /*sync=*/true);
-  if (error == 0 && ::rename(temporary.c_str(), file.c_str()) != 0) error = errno;
-  if (error != 0) ::unlink(temporary.c_str());
-  return error;
-}
-
 }  // namespace
 
 PaddedText::PaddedText(std::size_t size)
-    : bytes_(std::make_unique_for_overwrite<char[]>(size + padding)),
-      size_(size) {  // NOLINT(*-avoid-c-arrays)
+    // NOLINTNEXTLINE(*-avoid-c-arrays)
+    : bytes_(std::make_unique_for_overwrite<char[]>(size + padding)), size_(size) {
   prefer_huge_pages(data(), size);
   std::fill_n(data() + size, padding, ' ');
 }
@@ -131,11 +99,20 @@ std::ifstream open_file(const fs::path& file) {
   return stream;
 }
 
-std::string read_all(std::istream& stream) {
+void check_unpacked_size(std::uintmax_t size, const Limits& limits, const std::string& place) {
+  constexpr std::uintmax_t most_for_simdjson = 0xFFFFFFFF;
+  const std::uintmax_t most = std::min<std::uintmax_t>(limits.unpacked_bytes, most_for_simdjson);
+  if (size > most)
+    throw InputError(Kind::too_large, place,
+                     fmt::format("it holds more than {} bytes (the limit unpacked_bytes)", most));
+}
+
+std::string read_all(std::istream& stream, const Limits& limits) {
   std::string bytes;
   std::string block(std::size_t{1} << 16U, '\0');
   while (stream.read(block.data(), static_cast<std::streamsize>(block.size())).gcount() > 0) {
     bytes.append(block, 0, static_cast<std::size_t>(stream.gcount()));
+    if (!bytes.starts_with("PK")) check_unpacked_size(bytes.size(), limits);
   }
   if (stream.bad())
     throw InputError(Kind::unreadable, fmt::format("byte {}", bytes.size()), "reading failed");
@@ -147,23 +124,6 @@ PaddedText to_utf8(PaddedText bytes) {
     bytes = PaddedText(transcode(bytes.view(), encoding));
   }
   return bytes.view().starts_with("\xEF\xBB\xBF") ? PaddedText(bytes.view().substr(3)) : std::move(bytes);
-}
-
-void write_file(const fs::path& file, std::string_view content) {
-  std::error_code unresolved;
-  int error = 0;
-  if (fs::is_other(file, unresolved)) {
-    // A device or a pipe must be written to, not replaced.
-    const int descriptor = ::open(file.c_str(), O_WRONLY | O_CLOEXEC);
-    error = descriptor < 0 ? errno : write_and_close(descriptor, content, /*sync=*/false);
-  } else {
-    const fs::path real = fs::canonical(file, unresolved);
-    error = replace_file(unresolved ? file : real, content);
-  }
-  if (error != 0) {
-    throw OutputError(
-        fmt::format("{}: cannot write: {}", file.string(), std::generic_category().message(error)));
-  }
 }
 
 }  // namespace fxpart

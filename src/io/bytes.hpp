@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "fxpart/limits.hpp"
+
 namespace fxpart {
 
 /// A block of text with the spare room behind it that simdjson reads into.
@@ -29,7 +31,9 @@ class PaddedText {
 
 /// These throw InputError, without the file's name.
 std::ifstream open_file(const std::filesystem::path& file);
-std::string read_all(std::istream& stream);
+/// The limit does not apply to an archive, whose weights are never unpacked.
+std::string read_all(std::istream& stream, const Limits& limits = {});
+void check_unpacked_size(std::uintmax_t size, const Limits& limits, const std::string& place = {});
 
 /// UTF-8 without a byte order mark, from UTF-8, UTF-16 or UTF-32 with or without one.
 PaddedText to_utf8(PaddedText bytes);

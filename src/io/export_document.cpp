@@ -23,6 +23,8 @@ std::string release_of_schema(std::int64_t major_version, std::int64_t minor_ver
 
 class DocumentParser {
  public:
+  explicit DocumentParser(const Limits& limits) : json_(limits) {}
+
   /// False if the document is no exported program. With `version_only`, all else is merely checked.
   bool read(PaddedText& text, bool version_only) {
     simdjson::ondemand::document root =
@@ -179,15 +181,17 @@ bool read_document(DocumentParser& parser, PaddedText& text, bool version_only) 
 
 }  // namespace
 
-std::optional<Graph> parse(PaddedText& text, const std::function<Graph(Document&)>& build) {
-  DocumentParser parser;
+std::optional<Graph> parse(PaddedText& text, const Limits& limits,
+                           const std::function<Graph(Document&)>& build) {
+  DocumentParser parser(limits);
   try {
     if (!read_document(parser, text, /*version_only=*/false)) return std::nullopt;
-  } catch (const InputError&) {
-    if (replace_lone_surrogates({text.data(), text.size()})) return parse(text, build);
+  } catch (const InputError& error) {
+    if (error.kind() == InputError::Kind::too_large) throw;
+    if (replace_lone_surrogates({text.data(), text.size()})) return parse(text, limits, build);
     // Broken syntax, and then a newer schema, each explain a surprise better than the surprise itself does.
-    check_json(text.view());
-    DocumentParser again;
+    check_json(text.view(), limits);
+    DocumentParser again(limits);
     read_document(again, text, /*version_only=*/true);
     throw;
   }

@@ -72,9 +72,10 @@ struct Document {
 
 /// Parses `text` and builds its graph with `build`, during which the document's views are valid. Unset if
 /// the text is well-formed JSON of another kind. Throws InputError.
-std::optional<Graph> parse(PaddedText& text, const std::function<Graph(Document&)>& build);
+std::optional<Graph> parse(PaddedText& text, const Limits& limits,
+                           const std::function<Graph(Document&)>& build);
 
 /// Makes the nodes that `torch.export.load` would.
-Graph rebuild(Document& document, const Schemas& schemas);
+Graph rebuild(Document& document, const Context& context);
 
 }  // namespace fxpart::exported

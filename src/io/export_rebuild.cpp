@@ -230,10 +230,10 @@ class Rebuilder {
 
 }  // namespace
 
-Graph rebuild(Document& document, const Schemas& schemas) {
-  Shared shared{.schemas = schemas,
+Graph rebuild(Document& document, const Context& context) {
+  Shared shared{.schemas = context.schemas,
                 .get_attr_has_metadata = !document.provenance.predates(2, 6).value_or(false)};
-  GraphBuilder builder;
+  GraphBuilder builder(context.limits);
   const Signature none;
   Rebuilder(builder, document.body, shared).run(document.signature ? *document.signature : none);
   if (document.signature) document.provenance.mutations = std::move(document.signature->mutations);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
+#include <iosfwd>
+#include <optional>
 #include <string_view>
 
 #include "fxpart/graph.hpp"
+#include "io/json_tree.hpp"
 
 namespace fxpart {
 
@@ -12,7 +14,9 @@ constexpr std::string_view graph_json_format = "fxpart.graph";
 constexpr std::int64_t graph_json_version = 1;
 
 /// These throw InputError.
-Graph read_graph_json(const nlohmann::json& document);
-Graph read_graph_json(std::string_view text);
+Graph read_graph_json(const JsonTree& document);
+Graph read_graph_json(std::string_view text, const Limits& limits);
+/// Never holds the text. Unset unless it is strict JSON in UTF-8, and no export.
+std::optional<Graph> read_strict_graph_json(std::istream& stream, const Limits& limits);
 
 }  // namespace fxpart

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
-#include <nlohmann/json.hpp>
+#include <exception>
 
 #include "fxpart/builder.hpp"
 #include "fxpart/error.hpp"
@@ -16,75 +18,156 @@ namespace {
 
 template <class Enum>
 Enum read_enum(const JsonField& field, Enum first, Enum last) {
-  std::vector<std::string_view> names;
   for (auto i = static_cast<int>(first); i <= static_cast<int>(last); ++i) {
-    const std::string_view name = to_string(static_cast<Enum>(i));
-    if (name == field.string()) return static_cast<Enum>(i);
-    names.push_back(name);
+    if (to_string(static_cast<Enum>(i)) == field.string()) return static_cast<Enum>(i);
   }
+  std::vector<std::string_view> names;
+  for (auto i = static_cast<int>(first); i <= static_cast<int>(last); ++i)
+    names.push_back(to_string(static_cast<Enum>(i)));
   field.expected(fmt::format("one of {}", fmt::join(names, ", ")));
 }
 
-std::vector<std::string_view> read_tuple(const JsonField& field, std::size_t size, std::string_view shape) {
-  if (!field.is_array() || field.json().size() != size) field.expected(shape);
-  std::vector<std::string_view> parts;
-  for (const JsonField& item : field.items()) parts.push_back(item.string());
+template <std::size_t size>
+std::array<std::string_view, size> read_tuple(const JsonField& field, std::string_view shape) {
+  if (!field.is_array() || field.size() != size) field.expected(shape);
+  std::array<std::string_view, size> parts;
+  for (std::size_t i = 0; const JsonField& item : field.items()) parts.at(i++) = item.string();
   return parts;
 }
 
-std::vector<JsonField> list_of(const JsonField& object, std::string_view key) {
-  const auto field = object.find(key);
-  return field ? field->items() : std::vector<JsonField>();
+/// The items of a list that may be absent, each passed through `read`.
+template <class Read>
+auto read_items(const std::optional<JsonField>& list, const Read& read) {
+  std::vector<std::invoke_result_t<Read, JsonField>> result;
+  if (!list) return result;
+  result.reserve(list->size());
+  for (const JsonField& item : list->items()) result.push_back(read(item));
+  return result;
 }
 
 SourceFrame read_source_frame(const JsonField& field) {
-  const auto parts = read_tuple(field, 2, "[name, callable]");
-  return {parts[0], parts[1]};
+  const auto [name, callable] = read_tuple<2>(field, "[name, callable]");
+  return {name, callable};
+}
+
+ModuleFrame read_module_frame(const JsonField& field) {
+  const auto [key, path, class_name] = read_tuple<3>(field, "[key, path, class]");
+  return {key, path, class_name};
 }
 
 Dim read_dim(const JsonField& field) {
-  if (field.json().is_null()) return {};
+  if (field.type() == JsonField::Type::null) return {};
   if (field.is_string()) return {.expression = field.string()};
-  if (!field.json().is_object()) return {.size = field.integer()};
+  if (!field.is_object()) return {.size = field.integer()};
+  field.check_spelling({"example"});
   const auto example = field.find("example");
   return {.size = example ? std::optional(example->integer()) : std::nullopt,
           .expression = field["expression"].string()};
 }
 
 Value read_value(const JsonField& field) {
+  field.check_spelling({"kind", "dtype", "shape"});
   const auto kind = field.find("kind");
   Value value{.kind = kind ? read_enum(*kind, ValueKind::unknown, ValueKind::object) : ValueKind::tensor,
               .dtype = field.string_of("dtype")};
-  if (const auto shape = field.find("shape")) {
-    std::vector<Dim>& dims = value.shape.emplace();
-    for (const JsonField& dim : shape->items()) dims.push_back(read_dim(dim));
-  }
+  if (const auto shape = field.find("shape")) value.shape = read_items(shape, read_dim);
   return value;
 }
 
+Provenance read_provenance(const JsonField& root) {
+  Provenance provenance{.format = "graph-json",
+                        .model = std::string(root.string_of("model")),
+                        .torch_version = std::string(root.string_of("torch_version")),
+                        .schema_version = std::string(root.string_of("schema_version")),
+                        .dialect = std::string(root.string_of("dialect"))};
+  if (const auto mutations = root.find("mutations")) {
+    auto& declared = provenance.mutations.emplace();
+    for (const JsonField& mutation : mutations->items()) {
+      declared.push_back({std::string(mutation["node"].string()), std::string(mutation["target"].string())});
+    }
+  }
+  return provenance;
+}
+
+/// Whether a value is the top graph, or one in the "graphs" of a graph.
+bool is_graph(JsonField field) {
+  for (; field.is_object() && !field.is_root(); field = field.parent().parent()) {
+    if (!field.parent().is_object() || field.parent().key() != "graphs") return false;
+  }
+  return field.is_object();
+}
+
+/// Takes the nodes one by one as the parser finishes them, so that the document is never whole in memory.
 class Reader {
  public:
-  explicit Reader(GraphBuilder builder) : builder_(std::move(builder)) {}
+  explicit Reader(const Limits& limits) : top_(limits), builder_(top_) {}
 
-  void read_graph(const JsonField& graph) {
-    for (const JsonField& node : graph["nodes"].items()) read_node(node);
-    if (const auto nested = graph.find("graphs")) {
-      for (const auto& [name, inner] : nested->members()) Reader(builder_.nested(name)).read_graph(inner);
+  JsonTree::Stream stream() {
+    const auto wants = [this](const JsonField& field) {
+      const bool holds_nodes = field.is_array() && field.key() == "nodes" && is_graph(field.parent());
+      if (holds_nodes) attempt([&] { builder_ = builder_of(field.parent()); });
+      return holds_nodes;
+    };
+    return {wants, [this](const JsonField& node) { attempt([&] { read_node(node); }); }};
+  }
+
+  /// Reads what was not streamed.
+  Graph finish(const JsonField& root) {
+    if (root.is_object())
+      root.check_spelling({"format", "version", "nodes", "graphs", "model", "torch_version", "schema_version",
+                           "dialect", "mutations"});
+    const auto format = root.is_object() ? root.find("format") : std::nullopt;
+    const bool says_graph = format && format->is_string() && format->string() == graph_json_format;
+    if (!says_graph && !(root.is_object() && root.find("nodes"))) {
+      throw InputError(
+          InputError::Kind::wrong_format, "top level",
+          R"(this JSON is no graph: it has neither "graph_module" (export JSON) nor "nodes" (graph JSON))");
     }
+    root.check_format(graph_json_format, graph_json_version);
+    if (failure_) std::rethrow_exception(failure_);
+    read_graph(root);
+    return top_.build(read_provenance(root));
   }
 
  private:
+  /// Broken syntax or a newer version, further on, explains a fault better than the fault does, so it waits.
+  template <class Step>
+  void attempt(const Step& step) {
+    try {
+      if (!failure_) step();
+    } catch (const InputError& error) {
+      if (error.kind() == InputError::Kind::too_large) throw;
+      failure_ = std::current_exception();
+    }
+  }
+
+  GraphBuilder builder_of(const JsonField& graph) {
+    return graph.is_root() ? top_ : builder_of(graph.parent().parent()).nested(graph.key());
+  }
+
+  void read_graph(const JsonField& graph) {
+    builder_ = builder_of(graph);
+    graph.check_spelling({"graphs"});
+    for (const JsonField& node : graph["nodes"].items()) read_node(node);
+    if (const auto nested = graph.find("graphs")) {
+      for (const JsonField& inner : nested->members()) read_graph(inner);
+    }
+  }
+
   /// An object, or a list of [key, value] pairs where the order matters.
   Argument::Dict read_entries(const JsonField& field) {
     Argument::Dict entries;
     if (!field.is_array()) {
-      for (const auto& [key, value] : field.members()) entries.emplace_back(key, read_argument(value));
+      for (const JsonField& member : field.members())
+        entries.emplace_back(member.key(), read_argument(member));
+      std::ranges::sort(entries, {}, &Argument::Dict::value_type::first);
       return entries;
     }
     for (const JsonField& pair : field.items()) {
-      const std::vector<JsonField> parts = pair.items();
-      if (parts.size() != 2) pair.expected("[key, value]");
-      entries.emplace_back(parts[0].string(), read_argument(parts[1]));
+      auto part = pair.items().begin();
+      if (pair.size() != 2) pair.expected("[key, value]");
+      const std::string_view key = (*part).string();
+      entries.emplace_back(key, read_argument(*++part));
     }
     return entries;
   }
@@ -102,42 +185,54 @@ class Reader {
     return value;
   }
 
+  Argument::List read_list(const std::optional<JsonField>& list) {
+    return read_items(list, [&](const JsonField& item) { return read_argument(item); });
+  }
+
   Argument read_argument(const JsonField& field) {
-    const nlohmann::json& value = field.json();
-    if (value.is_null()) return {};
-    if (value.is_boolean()) return field.boolean();
-    if (value.is_number_float()) return value.get<double>();
-    if (value.is_number()) return field.integer();
-    if (value.is_string()) return std::string(field.string());
-    if (value.is_object()) return read_tagged(field);
-    Argument::List items;
-    for (const JsonField& item : field.items()) items.push_back(read_argument(item));
-    return Argument::list(std::move(items));
+    switch (field.type()) {
+      case JsonField::Type::null:
+        return {};
+      case JsonField::Type::boolean:
+        return field.boolean();
+      case JsonField::Type::real:
+        return field.real();
+      case JsonField::Type::string:
+        return std::string(field.string());
+      case JsonField::Type::object:
+        return read_tagged(field);
+      case JsonField::Type::array:
+        return Argument::list(read_list(field));
+      default:
+        return field.integer();
+    }
   }
 
   Metadata read_metadata(const JsonField& field) {
-    Metadata meta{.stack_trace = field.string_of("stack_trace"), .custom = field.string_of("custom")};
-    for (const JsonField& frame : list_of(field, "source_fn_stack")) {
-      meta.source_fn_stack.push_back(read_source_frame(frame));
-    }
+    field.check_spelling({"source_fn_stack", "torch_fn", "nn_module_stack", "stack_trace", "custom"});
+    Metadata meta{.source_fn_stack = read_items(field.find("source_fn_stack"), read_source_frame),
+                  .nn_module_stack = read_items(field.find("nn_module_stack"), read_module_frame),
+                  .stack_trace = field.string_of("stack_trace"),
+                  .custom = field.string_of("custom")};
     if (const auto torch_fn = field.find("torch_fn")) meta.torch_fn = read_source_frame(*torch_fn);
-    for (const JsonField& frame : list_of(field, "nn_module_stack")) {
-      const auto parts = read_tuple(frame, 3, "[key, path, class]");
-      meta.nn_module_stack.push_back({parts[0], parts[1], parts[2]});
-    }
     paths_.normalize(meta.nn_module_stack);
     return meta;
   }
 
   void read_node(const JsonField& field) {
+    field.check_spelling({"target", "args", "kwargs", "arg_names", "value", "state", "meta"});
     NodeSpec node{.name = field["name"].string(),
                   .op = read_enum(field["op"], Op::placeholder, Op::output),
-                  .target = field.string_of("target")};
-    for (const JsonField& argument : list_of(field, "args")) node.args.push_back(read_argument(argument));
+                  .target = field.string_of("target"),
+                  .args = read_list(field.find("args")),
+                  .arg_names = read_items(field.find("arg_names"), std::mem_fn(&JsonField::string))};
+    if (node.name.empty()) field["name"].expected("a name");
+    if (text::trim(node.target) != node.target) field["target"].expected("a name without spaces around it");
     if (const auto kwargs = field.find("kwargs")) node.kwargs = read_entries(*kwargs);
-    for (const JsonField& name : list_of(field, "arg_names")) node.arg_names.push_back(name.string());
+
     if (const auto value = field.find("value")) node.value = read_value(*value);
     if (const auto state = field.find("state")) {
+      state->check_spelling({"name"});
       node.state = {read_enum((*state)["kind"], StateKind::parameter, StateKind::attribute),
                     state->string_of("name")};
     }
@@ -145,41 +240,29 @@ class Reader {
     builder_.add(std::move(node));
   }
 
+  GraphBuilder top_;
+  /// Of the graph in hand.
   GraphBuilder builder_;
   ModulePaths paths_;
+  std::exception_ptr failure_;
 };
-
-Provenance read_provenance(const JsonField& root) {
-  Provenance provenance{.format = "graph-json",
-                        .model = std::string(root.string_of("model")),
-                        .torch_version = std::string(root.string_of("torch_version")),
-                        .schema_version = std::string(root.string_of("schema_version")),
-                        .dialect = std::string(root.string_of("dialect"))};
-  if (const auto mutations = root.find("mutations")) {
-    auto& declared = provenance.mutations.emplace();
-    for (const JsonField& mutation : mutations->items()) {
-      declared.push_back({std::string(mutation["node"].string()), std::string(mutation["target"].string())});
-    }
-  }
-  return provenance;
-}
 
 }  // namespace
 
-Graph read_graph_json(const nlohmann::json& document) {
-  const JsonField root(document);
-  if (document.is_object() &&
-      (document.contains("nodes") || document.value("format", nlohmann::json()) == graph_json_format)) {
-    root.check_format(graph_json_format, graph_json_version);
-    GraphBuilder builder;
-    Reader(builder).read_graph(root);
-    return builder.build(read_provenance(root));
-  }
-  throw InputError(
-      InputError::Kind::wrong_format, "top level",
-      R"(this JSON is no graph: it has neither "graph_module" (export JSON) nor "nodes" (graph JSON))");
+Graph read_graph_json(const JsonTree& document) { return Reader(Limits()).finish(document.root()); }
+
+Graph read_graph_json(std::string_view text, const Limits& limits) {
+  Reader reader(limits);
+  JsonTree document(limits, reader.stream());
+  parse_json(text, document);
+  return reader.finish(document.root());
 }
 
-Graph read_graph_json(std::string_view text) { return read_graph_json(parse_json(text)); }
+std::optional<Graph> read_strict_graph_json(std::istream& stream, const Limits& limits) {
+  Reader reader(limits);
+  JsonTree document(limits, reader.stream());
+  if (!parse_strict_json(stream, document) || document.root().find("graph_module")) return std::nullopt;
+  return reader.finish(document.root());
+}
 
 }  // namespace fxpart

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
-#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "fxpart/error.hpp"
@@ -11,53 +11,24 @@
 
 namespace fxpart {
 
-bool JsonField::is_string() const { return value_->is_string(); }
-bool JsonField::is_array() const { return value_->is_array(); }
-
-JsonField JsonField::member(std::string_view key, const nlohmann::json& value) const {
-  return JsonField(value, std::string(place_).append(place_.empty() ? "" : ".").append(key));
+std::string JsonField::place() const {
+  if (is_root()) return {};
+  const std::string outer = parent().place();
+  if (parent().is_array()) return fmt::format("{}[{}]", outer, value().position);
+  return fmt::format("{}{}{}", outer, outer.empty() ? "" : ".", key());
 }
 
 JsonField JsonField::operator[](std::string_view key) const {
-  std::optional<JsonField> found = find(key);
-  if (!found) refuse(fmt::format("expected the key \"{}\"", key));
-  return std::move(*found);
-}
-
-std::optional<JsonField> JsonField::find(std::string_view key) const {
-  if (!value_->is_object()) expected("an object");
-  const auto found = value_->find(key);
-  if (found == value_->end() || found->is_null()) return std::nullopt;
-  return member(key, *found);
-}
-
-std::vector<std::pair<std::string_view, JsonField>> JsonField::members() const {
-  if (!value_->is_object()) expected("an object");
-  std::vector<std::pair<std::string_view, JsonField>> result;
-  for (const auto& [key, value] : value_->get_ref<const nlohmann::json::object_t&>()) {
-    result.emplace_back(key, member(key, value));
-  }
-  return result;
-}
-
-std::vector<JsonField> JsonField::items() const {
-  if (!is_array()) expected("a list");
-  std::vector<JsonField> result;
-  result.reserve(value_->size());
-  for (const nlohmann::json& item : *value_)
-    result.emplace_back(item, fmt::format("{}[{}]", place_, result.size()));
-  return result;
-}
-
-std::vector<JsonField> JsonField::items_of(std::string_view key) const {
   const std::optional<JsonField> found = find(key);
-  if (!found) return {};
-  return found->is_array() ? found->items() : std::vector{*found};
+  if (found) return *found;
+  check_spelling({key});
+  refuse(fmt::format("expected the key \"{}\"", key));
 }
 
-std::string_view JsonField::string() const {
-  if (!is_string()) expected("a string");
-  return value_->get_ref<const std::string&>();
+JsonField::Values JsonField::items_of(std::string_view key) const {
+  const std::optional<JsonField> found = find(key);
+  if (!found) return {*this, index_};
+  return found->is_array() ? found->items() : Values(*found, found->value().end);
 }
 
 std::string_view JsonField::string_of(std::string_view key) const {
@@ -74,27 +45,35 @@ std::vector<std::string> JsonField::strings_of(std::string_view key) const {
 std::int64_t JsonField::integer() const {
   // Some tools write 4 as 4.0.
   constexpr double exact_limit = 0x1p53;
-  if (value_->is_number_float()) {
-    const auto real = value_->get<double>();
-    if (std::trunc(real) == real && std::abs(real) <= exact_limit) return static_cast<std::int64_t>(real);
-  }
-  const bool too_large =
-      value_->is_number_unsigned() && value_->get<std::uint64_t>() > std::numeric_limits<std::int64_t>::max();
-  if (!value_->is_number_integer() || too_large) expected("an integer of 64 bits");
-  return value_->get<std::int64_t>();
+  if (type() == Type::real && std::trunc(real()) == real() && std::abs(real()) <= exact_limit)
+    return static_cast<std::int64_t>(real());
+  if (type() != Type::integer) expected("an integer of 64 bits");
+  return value().integer;
 }
 
 bool JsonField::boolean() const {
-  if (!value_->is_boolean()) expected("true or false");
-  return value_->get<bool>();
+  if (type() != Type::boolean) expected("true or false");
+  return value().integer != 0;
 }
 
 void JsonField::allow_only(std::initializer_list<std::string_view> keys) const {
-  for (const auto& [key, value] : members()) {
-    if (key == "description" || key == "$schema" || text::is_one_of(key, keys)) continue;
+  for (const JsonField& member : members()) {
+    if (text::is_one_of(member.key(), {"description", "$schema"}) || text::is_one_of(member.key(), keys))
+      continue;
     const std::vector<std::string> known(keys.begin(), keys.end());
-    value.refuse(fmt::format("unknown key; expected one of {}{}", fmt::join(known, ", "),
-                             text::did_you_mean(key, known)));
+    member.refuse(fmt::format("unknown key; expected one of {}{}", fmt::join(known, ", "),
+                              text::did_you_mean(member.key(), known)));
+  }
+}
+
+void JsonField::check_spelling(std::initializer_list<std::string_view> keys) const {
+  for (const JsonField& member : members()) {
+    const std::string_view key = member.key();
+    if (std::ranges::all_of(key, [](char c) { return text::is_lower(c) || c == '_'; })) continue;
+    for (const std::string_view known : keys) {
+      if (std::ranges::equal(text::trim(key), known, {}, text::to_lower))
+        member.refuse(fmt::format("the key must be spelled \"{}\", in lower case and without spaces", known));
+    }
   }
 }
 
@@ -113,15 +92,41 @@ void JsonField::check_format(std::string_view format, std::int64_t newest_versio
   }
 }
 
+void JsonField::show(std::string& text, std::size_t most) const {
+  const auto quoted = [&](std::string_view raw) {
+    return nlohmann::json(raw.substr(0, most))
+        .dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
+  };
+  if (is_array() || is_object()) {
+    text += is_array() ? '[' : '{';
+    for (const JsonField& inner : Values({*tree_, index_ + 1}, value().end)) {
+      if (text.size() > most) return;
+      text += inner.value().position > 0 ? "," : "";
+      if (is_object()) text += quoted(inner.key()) + ':';
+      inner.show(text, most);
+    }
+    text += is_array() ? ']' : '}';
+  } else if (is_string()) {
+    text += quoted(string());
+  } else if (type() == Type::boolean) {
+    text += boolean() ? "true" : "false";
+  } else if (type() == Type::integer) {
+    text += std::to_string(integer());
+  } else {
+    text += type() == Type::null ? "null" : fmt::format("{}", real());
+  }
+}
+
 void JsonField::expected(std::string_view what) const {
   constexpr std::size_t most_shown = 60;
-  std::string found = value_->dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
+  std::string found;
+  show(found, most_shown);
   if (found.size() > most_shown) found.replace(most_shown, text::npos, "...");
   refuse(fmt::format("expected {}, found {}", what, found));
 }
 
 void JsonField::refuse(std::string cause) const {
-  throw InputError(InputError::Kind::invalid, place_.empty() ? "top level" : place_, std::move(cause));
+  throw InputError(InputError::Kind::invalid, is_root() ? "top level" : place(), std::move(cause));
 }
 
 }  // namespace fxpart

@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
-#include <limits>
+#include <istream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <vector>
 
 #include "fxpart/error.hpp"
 #include "graph/text.hpp"
+#include "io/json_field.hpp"
 
 namespace fxpart {
 namespace {
@@ -52,7 +53,7 @@ StrictText make_strict(std::string_view original) {
   return strict;
 }
 
-std::string position(std::string_view text, std::size_t offset) {
+std::string line_and_column(std::string_view text, std::size_t offset) {
   const std::string_view before = text.substr(0, offset);
   return fmt::format("line {}, column {}", std::ranges::count(before, '\n') + 1,
                      text::width(before.substr(before.rfind('\n') + 1)) + 1);
@@ -70,119 +71,118 @@ std::string explanation(std::string_view message) {
   return expected == text::npos ? result : result.append(message.substr(expected + 1));
 }
 
-/// Builds the document from SAX events, which lets it bound the depth and notice repeated keys.
-class DocumentBuilder final : public json::json_sax_t {
- public:
-  DocumentBuilder(const StrictText& strict, bool keep) : strict_(strict), keep_(keep) {}
-
-  json take() { return std::move(root_); }
-
-  bool null() override { return put(nullptr); }
-  bool boolean(bool value) override { return put(value); }
-  bool number_integer(number_integer_t value) override { return put_number(value); }
-  bool number_unsigned(number_unsigned_t value) override { return put_number(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return put_number(value); }
-  bool string(string_t& value) override { return put(value); }
-  bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return open(json::object()); }
-  bool start_array(std::size_t /*size*/) override { return open(json::array()); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-
-  bool key(string_t& name) override {
-    open_.back().key = name;
-    if (open_.back().value.contains(name)) throw InputError(Kind::invalid, path(), "this key is given twice");
-    return true;
+/// What a person is likely to have meant by the text at which the parser stopped. Empty if nothing stands
+/// out.
+std::string_view likely_cause(std::string_view before, std::string_view rest) {
+  constexpr auto causes = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"/", "JSON has no comments"},
+      {"#", "JSON has no comments"},
+      {"`", "remove the Markdown fence around it"},
+      {"'", "strings need double quotes"},
+      {"\u201c", "a curly quote stands for a straight one"},
+      {"\u201d", "a curly quote stands for a straight one"},
+      {"\u00a0", "a no-break space stands for a plain one"},
+      {"\u200b", "there is an invisible zero-width space"},
+      {"\ufeff", "there is a stray byte order mark"},
+      {"True", "true, false and null are spelled in lower case"},
+      {"False", "true, false and null are spelled in lower case"},
+      {"TRUE", "true, false and null are spelled in lower case"},
+      {"FALSE", "true, false and null are spelled in lower case"},
+      {"None", "None is spelled null"},
+  });
+  for (const auto& [start, cause] : causes) {
+    if (rest.starts_with(start)) return cause;
   }
-
-  bool parse_error(std::size_t offset, const std::string& /*token*/, const json::exception& error) override {
-    const std::string_view text = strict_.text;
-    const std::string place = position(text, std::max<std::size_t>(offset, 1) - 1);
-    if (finished_)
-      throw InputError(Kind::malformed, place, "malformed JSON: trailing text after the document");
-    const bool is_in_last_word =
-        std::ranges::all_of(text.substr(std::min(offset - 1, text.size())), text::is_word);
-    if (is_in_last_word && !open_.empty()) {
-      throw InputError(Kind::truncated, place,
-                       "truncated: the JSON ends with a bracket or a string unclosed");
-    }
-    throw InputError(Kind::malformed, place, "malformed JSON: " + explanation(error.what()));
-  }
-
- private:
-  struct Open {
-    json value;
-    std::string key;
-  };
-
-  [[nodiscard]] std::string path() const {
-    constexpr std::size_t most_shown = 8;
-    std::string path;
-    for (const Open& open : std::span(open_).first(std::min(open_.size(), most_shown))) {
-      path += open.value.is_array() ? fmt::format("[{}]", open.value.size())
-                                    : (path.empty() ? "" : ".") + open.key;
-    }
-    return open_.size() > most_shown ? path + "..." : path;
-  }
-
-  bool put(json value) {
-    if (!keep_) value = nullptr;
-    if (open_.empty()) {
-      root_ = std::move(value);
-      finished_ = true;
-    } else if (open_.back().value.is_array()) {
-      open_.back().value.push_back(std::move(value));
-    } else {
-      open_.back().value[open_.back().key] = std::move(value);
-    }
-    return true;
-  }
-
-  bool put_number(json value) {
-    const auto real = strict_.non_finite.find(numbers_++);
-    return put(real == strict_.non_finite.end() ? std::move(value) : json(real->second));
-  }
-
-  bool open(json container) {
-    if (open_.size() == deepest_json) {
-      throw InputError(Kind::malformed, path(),
-                       fmt::format("the JSON is nested more than {} deep", deepest_json));
-    }
-    open_.push_back({std::move(container), {}});
-    return true;
-  }
-
-  bool close() {
-    json value = std::move(open_.back().value);
-    open_.pop_back();
-    return put(std::move(value));
-  }
-
-  const StrictText& strict_;
-  bool keep_;
-  std::vector<Open> open_;
-  json root_;
-  std::size_t numbers_ = 0;
-  bool finished_ = false;
-};
-
-json read(std::string_view text, bool keep) {
-  if (text::trim(text).empty()) throw InputError(Kind::empty, "", "the file is empty");
-  // nlohmann_json would take a NUL for the end of the text.
-  if (const std::size_t nul = text.find('\0'); nul != text::npos) {
-    throw InputError(Kind::malformed, position(text, nul), "malformed JSON: a NUL byte");
-  }
-  const StrictText strict = make_strict(text);
-  DocumentBuilder builder(strict, keep);
-  json::sax_parse(strict.text, static_cast<json::json_sax_t*>(&builder));
-  return builder.take();
+  const bool closes = rest.starts_with(']') || rest.starts_with('}');
+  return closes && text::trim(before).ends_with(',') ? "JSON allows no trailing comma" : "";
 }
+
+[[noreturn]] void refuse_syntax(std::string_view text, std::size_t offset, std::string_view message,
+                                const JsonTree& tree) {
+  offset = std::min(offset, text.size());
+  const std::string place = line_and_column(text, offset);
+  std::string_view cause = likely_cause(text.substr(0, offset), text.substr(offset));
+  if (message.find("invalid string") != text::npos) cause = "";
+  if (cause.empty() && tree.is_open() && std::ranges::all_of(text.substr(offset), text::is_word))
+    throw InputError(Kind::truncated, place, "truncated: the JSON ends with a bracket or a string unclosed");
+  if (cause.empty() && tree.is_finished()) cause = "trailing text after the document";
+  throw InputError(Kind::malformed, place,
+                   "malformed JSON: " + (cause.empty() ? explanation(message) : std::string(cause)));
+}
+
+/// Hands nlohmann_json's SAX events to a tree.
+struct TreeFiller {
+  JsonTree* tree;
+  /// As in StrictText.
+  std::map<std::size_t, double> non_finite{};
+  std::size_t numbers = 0;
+  std::size_t error_offset = 0;
+  std::string error_message{};
+
+  bool add_non_finite() {
+    const auto real = non_finite.find(numbers++);
+    if (real != non_finite.end()) tree->add_real(real->second);
+    return real != non_finite.end();
+  }
+
+  [[nodiscard]] bool null() const { return tree->add_null(), true; }
+  [[nodiscard]] bool boolean(bool value) const { return tree->add_boolean(value), true; }
+  bool number_integer(std::int64_t value) { return ++numbers, tree->add_integer(value), true; }
+  bool number_unsigned(std::uint64_t value) { return add_non_finite() || (tree->add_unsigned(value), true); }
+  bool number_float(double value, const std::string& /*text*/) {
+    return ++numbers, tree->add_real(value), true;
+  }
+  [[nodiscard]] bool string(const std::string& value) const { return tree->add_string(value), true; }
+  static bool binary(const json::binary_t& /*value*/) { return false; }
+  [[nodiscard]] bool key(const std::string& name) const { return tree->key(name), true; }
+  [[nodiscard]] bool start_object(std::size_t /*size*/) const {
+    return tree->open(JsonTree::Type::object), true;
+  }
+  [[nodiscard]] bool start_array(std::size_t /*size*/) const {
+    return tree->open(JsonTree::Type::array), true;
+  }
+  [[nodiscard]] bool end_object() const { return tree->close(), true; }
+  [[nodiscard]] bool end_array() const { return tree->close(), true; }
+
+  bool parse_error(std::size_t offset, const std::string& /*token*/, const json::exception& error) {
+    error_offset = std::max<std::size_t>(offset, 1) - 1;
+    error_message = error.what();
+    return false;
+  }
+};
 
 }  // namespace
 
-json parse_json(std::string_view text) { return read(text, /*keep=*/true); }
+void parse_json(std::string_view text, JsonTree& tree) {
+  if (text::trim(text).empty()) throw InputError(Kind::empty, "", "the file is empty");
+  // nlohmann_json would take a NUL for the end of the text.
+  if (const std::size_t nul = text.find('\0'); nul != text::npos)
+    throw InputError(Kind::malformed, line_and_column(text, nul), "malformed JSON: a NUL byte");
+  const bool may_be_loose = std::ranges::any_of(
+      std::array{"Infinity", "NaN", "\\u"}, [&](const char* word) { return text.find(word) != text::npos; });
+  const StrictText strict = may_be_loose ? make_strict(text) : StrictText();
+  TreeFiller filler{&tree, strict.non_finite};
+  if (!json::sax_parse(may_be_loose ? std::string_view(strict.text) : text, &filler))
+    refuse_syntax(text, filler.error_offset, filler.error_message, tree);
+}
 
-void check_json(std::string_view text) { read(text, /*keep=*/false); }
+JsonTree parse_json(std::string_view text) {
+  JsonTree tree;
+  parse_json(text, tree);
+  return tree;
+}
+
+bool parse_strict_json(std::istream& stream, JsonTree& tree) {
+  TreeFiller filler{&tree};
+  // At a NUL the parser stops before the end of the stream.
+  return json::sax_parse(stream, &filler) && stream.eof();
+}
+
+void check_json(std::string_view text, const Limits& limits) {
+  JsonTree tree(limits,
+                {[](const JsonField& field) { return field.is_array(); }, [](const JsonField& /*item*/) {}});
+  parse_json(text, tree);
+}
 
 bool replace_lone_surrogates(std::span<char> text) {
   constexpr std::size_t escape_size = 6;

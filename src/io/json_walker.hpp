@@ -24,6 +24,8 @@ class JsonWalker {
  public:
   using Json = simdjson::ondemand::value;
 
+  explicit JsonWalker(const Limits& limits) : deepest_(deepest_json(limits)) {}
+
   [[noreturn]] void expected(std::string_view what) const {
     throw InputError(InputError::Kind::invalid, path(), fmt::format("expected {}", what));
   }
@@ -186,7 +188,7 @@ class JsonWalker {
   }
 
   void enter() {
-    if (steps_.size() == deepest_json) expected("less nesting");
+    if (steps_.size() >= deepest_) refuse_json_depth(path(), deepest_);
     steps_.emplace_back();
   }
 
@@ -199,6 +201,7 @@ class JsonWalker {
     return field.unescaped_key().value();
   }
 
+  std::size_t deepest_;
   std::vector<Step> steps_;
   NameMap<std::string_view> unescaped_;
 };

@@ -29,6 +29,8 @@ constexpr auto look_alikes = std::to_array<LookAlike>({
     {"\x80", "this is a Python pickle, which fxpart never opens; use torch.export.save"},
     {"\x1f\x8b", "this is compressed with gzip; unpack it first"},
     {"<", "this is HTML or XML, as a failed download often leaves, and no graph"},
+    {"```", "this is Markdown; remove the fence around the JSON"},
+    {"#", "this starts with a comment, and JSON has no comments"},
     {"PK", "truncated: the zip archive ends within its first header"},
 });
 
@@ -43,18 +45,24 @@ void refuse_unless_json(std::string_view content) {
                    "this is neither a .pt2 archive nor JSON that holds a graph");
 }
 
+bool starts_like_graph_json(std::string_view start) {
+  if (!text::consume(start = text::trim(start), "{")) return false;
+  start = text::trim(start);
+  return start.starts_with("\"format\"") || start.starts_with("\"nodes\"");
+}
+
 Graph from_text(PaddedText bytes, std::string_view format, const std::string& model, const Context& context) {
   PaddedText content = to_utf8(std::move(bytes));
   refuse_unless_json(content.view());
   if (content.view().find("\"graph_module\"") != text::npos && text::trim(content.view()).starts_with('{')) {
-    std::optional<Graph> graph = exported::parse(content, [&](exported::Document& document) {
+    std::optional<Graph> graph = exported::parse(content, context.limits, [&](exported::Document& document) {
       document.provenance.format = format;
       document.provenance.model = model;
-      return exported::rebuild(document, context.schemas);
+      return exported::rebuild(document, context);
     });
     if (graph) return std::move(*graph);
   }
-  return read_graph_json(content.view());
+  return read_graph_json(content.view(), context.limits);
 }
 
 Graph from_entry(GraphEntry entry, const Context& context) {
@@ -66,37 +74,46 @@ Graph from_entry(GraphEntry entry, const Context& context) {
   }
 }
 
-Graph from_lone_graph(PaddedText bytes, const LoadOptions& options, const Context& context) {
-  Graph graph = from_text(std::move(bytes), "export-json", "", context);
+Graph lone_graph(Graph graph, const LoadOptions& options) {
   if (options.model.empty() || options.model == graph.provenance().model) return graph;
   throw InputError(Kind::unknown_model, "",
                    fmt::format("this is one graph, not an archive with a model '{}'", options.model));
 }
 
 Graph from_bytes(std::string_view bytes, const LoadOptions& options, const Context& context) {
-  if (starts_like_zip(bytes)) return from_entry(read_archive_buffer(bytes, options.model), context);
-  return from_lone_graph(PaddedText(bytes), options, context);
+  if (starts_like_zip(bytes))
+    return from_entry(read_archive_buffer(bytes, options.model, context.limits), context);
+  check_unpacked_size(bytes.size(), context.limits);
+  return lone_graph(from_text(PaddedText(bytes), "export-json", "", context), options);
 }
 
 Graph from_file(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
   std::ifstream stream = open_file(file);
   // A pipe can be read only once, and from its start.
   if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) {
-    return from_bytes(read_all(stream), options, context);
+    return from_bytes(read_all(stream, context.limits), options, context);
   }
   constexpr std::size_t start_size = 256;
   std::string start(start_size, '\0');
   start.resize(static_cast<std::size_t>(stream.read(start.data(), start_size).gcount()));
-  if (starts_like_zip(start)) return from_entry(read_archive_file(file, options.model), context);
+  if (starts_like_zip(start))
+    return from_entry(read_archive_file(file, options.model, context.limits), context);
   if (start.size() < start_size) return from_bytes(start, options, context);
   // A file of weights may be huge, so it is refused by its start.
   if (const PaddedText first = to_utf8(PaddedText(start)); !text::trim(first.view()).empty())
     refuse_unless_json(first.view());
 
-  PaddedText bytes(static_cast<std::size_t>(stream.seekg(0, std::ios::end).tellg()));
+  const auto size = static_cast<std::size_t>(stream.seekg(0, std::ios::end).tellg());
+  check_unpacked_size(size, context.limits);
+  if (starts_like_graph_json(start)) {
+    if (std::optional<Graph> graph = read_strict_graph_json(stream.seekg(0), context.limits))
+      return lone_graph(std::move(*graph), options);
+    stream.clear();
+  }
+  PaddedText bytes(size);
   if (!stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size())))
     throw InputError(Kind::unreadable, "", "reading failed");
-  return from_lone_graph(std::move(bytes), options, context);
+  return lone_graph(from_text(std::move(bytes), "export-json", "", context), options);
 }
 
 template <class Read>
@@ -124,7 +141,7 @@ Graph load_buffer(std::string_view bytes, const LoadOptions& options, const Cont
 
 Graph load_stream(std::istream& stream, const LoadOptions& options, const Context& context) {
   return named(options.name.empty() ? "<stream>" : options.name, context,
-               [&] { return from_bytes(read_all(stream), options, context); });
+               [&] { return from_bytes(read_all(stream, context.limits), options, context); });
 }
 
 }  // namespace fxpart

@@ -14,11 +14,11 @@ namespace fxpart {
 namespace {
 
 using detail::PatternNode;
-using Kind = PatternNode::Kind;
+using PartKind = PatternNode::Kind;
 using Count = PatternNode::Count;
 
-constexpr std::size_t deepest = 256;
-constexpr std::size_t largest = 100'000;
+constexpr std::size_t deepest_pattern = 256;
+constexpr std::size_t largest_pattern = 100'000;
 
 void check(Condition& condition) {
   const std::string_view subject = detail::subject_names.at(static_cast<std::size_t>(condition.subject));
@@ -49,7 +49,7 @@ void check(Condition& condition) {
 }
 
 PatternNode with_count(PatternNode call, Count count) {
-  if (call.kind != Kind::call || call.children.empty()) {
+  if (call.kind != PartKind::call || call.children.empty()) {
     throw QueryError("only a call with a first argument, which stands in for it, can be optional or repeat");
   }
   call.count = count;
@@ -61,16 +61,16 @@ PatternNode with_count(PatternNode call, Count count) {
 Pattern::Pattern(PatternNode node) {
   node.depth = node.size = 1;
   const auto count = [&](const Pattern& child) {
-    if (child.node().kind == Kind::outputs)
+    if (child.node().kind == PartKind::outputs)
       throw QueryError("a pattern with several outputs cannot be part of another");
     node.depth = std::max(node.depth, child.node().depth + 1);
     node.size += child.node().size;
   };
   for (const Pattern& child : node.children) count(child);
   for (const auto& keyword : node.keywords) count(keyword.second);
-  if (node.depth > deepest || node.size > largest) {
-    throw QueryError(
-        fmt::format("the pattern is too large: the limits are {} levels and {} parts", deepest, largest));
+  if (node.depth > deepest_pattern || node.size > largest_pattern) {
+    throw QueryError(fmt::format("the pattern is too large: the limits are {} levels and {} parts",
+                                 deepest_pattern, largest_pattern));
   }
   node_ = std::make_shared<const PatternNode>(std::move(node));
 }
@@ -79,7 +79,7 @@ Pattern Pattern::any() { return Pattern(PatternNode{}); }
 
 Pattern Pattern::capture(std::string name) {
   if (name.empty()) throw QueryError("a capture needs a name");
-  return Pattern({.kind = Kind::named, .name = std::move(name)});
+  return Pattern({.kind = PartKind::named, .name = std::move(name)});
 }
 
 Pattern Pattern::literal(Argument value) {
@@ -89,50 +89,53 @@ Pattern Pattern::literal(Argument value) {
 Pattern Pattern::call(std::vector<std::string> sources, std::vector<Pattern> args, Keywords keywords) {
   if (sources.empty()) throw QueryError("a call needs a source");
   for (const std::string& source : sources) static_cast<void>(Source(source));
-  return Pattern({.kind = Kind::call,
+  return Pattern({.kind = PartKind::call,
                   .children = std::move(args),
                   .sources = std::move(sources),
                   .keywords = std::move(keywords)});
 }
 
 Pattern Pattern::list(std::vector<Pattern> items) {
-  return Pattern({.kind = Kind::list, .children = std::move(items)});
+  return Pattern({.kind = PartKind::list, .children = std::move(items)});
 }
 
 Pattern Pattern::list(std::vector<Pattern> items, Pattern rest) {
   items.push_back(std::move(rest));
-  return Pattern({.kind = Kind::list, .children = std::move(items), .is_open = true});
+  return Pattern({.kind = PartKind::list, .children = std::move(items), .is_open = true});
 }
 
 Pattern Pattern::either(std::vector<Pattern> alternatives) {
   if (alternatives.empty()) throw QueryError("a choice needs an alternative");
   return alternatives.size() == 1 ? alternatives.front()
-                                  : Pattern({.kind = Kind::either, .children = std::move(alternatives)});
+                                  : Pattern({.kind = PartKind::either, .children = std::move(alternatives)});
 }
 
 Pattern Pattern::outputs(std::vector<Pattern> roots) {
   if (roots.empty()) throw QueryError("a pattern needs an output");
-  return roots.size() == 1 ? roots.front() : Pattern({.kind = Kind::outputs, .children = std::move(roots)});
+  return roots.size() == 1 ? roots.front()
+                           : Pattern({.kind = PartKind::outputs, .children = std::move(roots)});
 }
 
 Pattern Pattern::named(std::string name) const {
   if (name.empty()) throw QueryError("a capture needs a name");
-  return Pattern({.kind = Kind::named, .children = {*this}, .name = std::move(name)});
+  return Pattern({.kind = PartKind::named, .children = {*this}, .name = std::move(name)});
 }
 
-Pattern Pattern::or_none() const { return Pattern({.kind = Kind::or_none, .children = {*this}}); }
+Pattern Pattern::or_none() const { return Pattern({.kind = PartKind::or_none, .children = {*this}}); }
 Pattern Pattern::optional() const { return Pattern(with_count(*node_, Count::optional)); }
 Pattern Pattern::repeated() const { return Pattern(with_count(*node_, Count::repeated)); }
 
 Pattern Pattern::where(Condition condition) const {
   check(condition);
-  return Pattern({.kind = Kind::tested, .children = {*this}, .condition = std::move(condition)});
+  return Pattern({.kind = PartKind::tested, .children = {*this}, .condition = std::move(condition)});
 }
 
 Pattern Pattern::where(NodeFilter test, std::string description) const {
   if (!test) return *this;
-  return Pattern(
-      {.kind = Kind::tested, .children = {*this}, .name = std::move(description), .test = std::move(test)});
+  return Pattern({.kind = PartKind::tested,
+                  .children = {*this},
+                  .name = std::move(description),
+                  .test = std::move(test)});
 }
 
 }  // namespace fxpart

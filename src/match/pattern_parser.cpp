@@ -20,7 +20,7 @@
 namespace fxpart {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 struct Script {
   explicit Script(std::string_view source) : text(source), tokens(tokenize(text)) {}
@@ -49,13 +49,13 @@ class Parser {
       : script_(std::move(script)), shared_(shared), visible_(shared.definitions.size()) {}
 
   Pattern whole_pattern() {
-    while (peek().kind == Kind::name && peek().text == "def" && peek(1).kind == Kind::name) {
+    while (peek().kind == TokenKind::name && peek().text == "def" && peek(1).kind == TokenKind::name) {
       ++at_;
       definition();
       expect(";", "';' and then the pattern");
     }
     std::vector<Pattern> roots{root()};
-    while (accept(";") && peek().kind != Kind::end) roots.push_back(root());
+    while (accept(";") && peek().kind != TokenKind::end) roots.push_back(root());
     expect_end();
     return at_token(script_->tokens.front(), [&] { return Pattern::outputs(std::move(roots)); });
   }
@@ -76,7 +76,7 @@ class Parser {
 
   [[noreturn]] void expected(std::string_view what) const {
     fail(peek(), fmt::format("expected {}, found {}", what,
-                             peek().kind == Kind::end ? "the end" : "'" + peek().text + "'"));
+                             peek().kind == TokenKind::end ? "the end" : "'" + peek().text + "'"));
   }
 
   /// Gives the place of `token` to what Pattern's functions refuse.
@@ -98,11 +98,11 @@ class Parser {
   }
 
   void expect_end() const {
-    if (peek().kind != Kind::end) expected("'|', ';' or the end");
+    if (peek().kind != TokenKind::end) expected("'|', ';' or the end");
   }
 
   std::string plain_name(std::string_view what) {
-    if (peek().kind != Kind::name || peek().text.find('.') != text::npos) expected(what);
+    if (peek().kind != TokenKind::name || peek().text.find('.') != text::npos) expected(what);
     return script_->tokens[at_++].text;
   }
 
@@ -130,7 +130,7 @@ class Parser {
     const Token& first = peek();
     Pattern pattern = choice();
     if (!has_call(pattern) && !has_root_) {
-      fail(first, first.kind == Kind::name
+      fail(first, first.kind == TokenKind::name
                       ? fmt::format("a pattern needs a call, such as {}(x); a bare name only captures a node",
                                     first.text)
                       : "a pattern needs a call, such as relu(x)");
@@ -149,7 +149,7 @@ class Parser {
     const Token& first = peek();
     if (++shared_.depth > deepest) fail(first, "the pattern is nested too deep");
     std::string name;
-    if (first.kind == Kind::name && peek(1).is(":")) {
+    if (first.kind == TokenKind::name && peek(1).is(":")) {
       name = plain_name("a name without dots");
       ++at_;
     }
@@ -178,7 +178,7 @@ class Parser {
 
   [[nodiscard]] bool starts_call() const {
     const auto is_source = [&](std::size_t ahead) {
-      return peek(ahead).kind == Kind::name || peek(ahead).kind == Kind::string;
+      return peek(ahead).kind == TokenKind::name || peek(ahead).kind == TokenKind::string;
     };
     std::size_t ahead = 0;
     while (is_source(ahead) && peek(ahead + 1).is("|")) ahead += 2;
@@ -195,7 +195,7 @@ class Parser {
       return inner;
     }
     if (std::optional<Argument> value = constant()) return Pattern::literal(std::move(*value));
-    if (peek().kind == Kind::name && peek().text.find('.') != text::npos) {
+    if (peek().kind == TokenKind::name && peek().text.find('.') != text::npos) {
       ++at_;
       expected("'(' after the source");
     }
@@ -252,7 +252,8 @@ class Parser {
   }
 
   void argument(std::vector<Pattern>& args, Pattern::Keywords& keywords) {
-    const std::optional<Comparison> comparison = peek().kind == Kind::name ? comparison_at(1) : std::nullopt;
+    const std::optional<Comparison> comparison =
+        peek().kind == TokenKind::name ? comparison_at(1) : std::nullopt;
     if (!comparison) {
       if (!keywords.empty()) fail(peek(), "a positional argument cannot follow a named one");
       args.push_back(choice());
@@ -287,7 +288,7 @@ class Parser {
   [[nodiscard]] std::optional<Comparison> comparison_at(std::size_t ahead) const {
     const auto& symbols = detail::comparison_symbols;
     const auto* const found = std::ranges::find(symbols, peek(ahead).text);
-    if (peek(ahead).kind != Kind::symbol || found == symbols.end()) return std::nullopt;
+    if (peek(ahead).kind != TokenKind::symbol || found == symbols.end()) return std::nullopt;
     return static_cast<Comparison>(found - symbols.begin());
   }
 
@@ -311,7 +312,7 @@ class Parser {
   Argument::List values(bool are_names) {
     Argument::List list;
     while (list.empty() || accept("|")) {
-      if (are_names && (peek().kind == Kind::name || peek().kind == Kind::string)) {
+      if (are_names && (peek().kind == TokenKind::name || peek().kind == TokenKind::string)) {
         list.emplace_back(script_->tokens[at_++].text);
       } else if (std::optional<Argument> value = are_names ? std::nullopt : constant()) {
         list.push_back(std::move(*value));
@@ -325,11 +326,11 @@ class Parser {
   std::optional<Argument> constant() {
     const Token& token = peek();
     std::optional<Argument> value;
-    if (token.kind == Kind::string) value = token.text;
-    if (token.kind == Kind::number ||
-        (token.kind == Kind::name && text::is_one_of(token.text, {"inf", "nan"})))
+    if (token.kind == TokenKind::string) value = token.text;
+    if (token.kind == TokenKind::number ||
+        (token.kind == TokenKind::name && text::is_one_of(token.text, {"inf", "nan"})))
       value = number(token);
-    if (token.kind == Kind::name) {
+    if (token.kind == TokenKind::name) {
       if (token.text == "None") value.emplace();
       if (token.text == "True" || token.text == "False") value = token.text == "True";
       if (text::qualifier(token.text) == "torch") value = Literal{token.text};

@@ -9,7 +9,7 @@
 namespace fxpart {
 namespace {
 
-using Kind = detail::PatternNode::Kind;
+using PartKind = detail::PatternNode::Kind;
 using Count = detail::PatternNode::Count;
 using Slots = std::vector<std::size_t>;
 
@@ -21,15 +21,15 @@ bool is_commutative_family(std::string_view family) {
 Slots bound_slots_of(const Instruction& instruction) {
   const detail::PatternNode& pattern = *instruction.pattern;
   std::span<const Instruction* const> required = instruction.operands;
-  if (pattern.kind == Kind::or_none) required = {};
+  if (pattern.kind == PartKind::or_none) required = {};
   if (pattern.is_open) required = required.first(required.size() - 1);
   if (pattern.count != Count::one) required = required.first(1);
   Slots slots;
-  if (pattern.kind == Kind::named) slots = {instruction.slot};
-  if (pattern.kind == Kind::either) slots = required.front()->bound_slots;
+  if (pattern.kind == PartKind::named) slots = {instruction.slot};
+  if (pattern.kind == PartKind::either) slots = required.front()->bound_slots;
   for (const Instruction* operand : required) {
     Slots combined;
-    if (pattern.kind == Kind::either) {
+    if (pattern.kind == PartKind::either) {
       std::ranges::set_intersection(slots, operand->bound_slots, std::back_inserter(combined));
     } else {
       std::ranges::set_union(slots, operand->bound_slots, std::back_inserter(combined));
@@ -51,7 +51,7 @@ Program::Program(const Pattern& pattern, const Operators& operators, CallFinder&
   for (const Operator& op : operators.all())
     commutative_operators_.push_back(options.commutative && is_commutative_family(op.family));
   const Instruction* top = compile(pattern);
-  roots_ = top->pattern->kind == Kind::outputs ? top->operands : std::vector{top};
+  roots_ = top->pattern->kind == PartKind::outputs ? top->operands : std::vector{top};
   sort_unique(held_nodes_);
 }
 
@@ -61,7 +61,7 @@ const Instruction* Program::compile(const Pattern& pattern) {
   Instruction& instruction = entry->second;
   if (!is_new) return &instruction;
   instruction.pattern = &node;
-  if (node.kind == Kind::named) {
+  if (node.kind == PartKind::named) {
     instruction.slot =
         static_cast<std::size_t>(std::ranges::find(capture_names_, node.name) - capture_names_.begin());
     if (instruction.slot == capture_names_.size()) capture_names_.push_back(node.name);
@@ -71,7 +71,7 @@ const Instruction* Program::compile(const Pattern& pattern) {
   for (const Instruction* operand : instruction.operands)
     instruction.reach = std::max(instruction.reach, operand->reach);
   instruction.bound_slots = bound_slots_of(instruction);
-  if (node.kind != Kind::call) return &instruction;
+  if (node.kind != PartKind::call) return &instruction;
 
   const Heads& heads = *(instruction.heads = heads_for(node.sources));
   instruction.reach = node.count == Count::repeated
@@ -203,15 +203,15 @@ Operand Program::operand_of(const Atom& atom, Node node, const Instruction& call
 bool Program::may_match(const Instruction& instruction, Node node, int levels) const {
   const detail::PatternNode& pattern = *instruction.pattern;
   const auto fits_here = [&](const Instruction* operand) { return may_match(*operand, node, levels); };
-  if (pattern.kind == Kind::either) return std::ranges::any_of(instruction.operands, fits_here);
-  if (pattern.kind == Kind::named || pattern.kind == Kind::tested)
+  if (pattern.kind == PartKind::either) return std::ranges::any_of(instruction.operands, fits_here);
+  if (pattern.kind == PartKind::named || pattern.kind == PartKind::tested)
     return std::ranges::all_of(instruction.operands, fits_here);
-  if (pattern.kind != Kind::call || pattern.count != Count::one || node.is_getitem() ||
+  if (pattern.kind != PartKind::call || pattern.count != Count::one || node.is_getitem() ||
       !instruction.heads->partitions.empty())
     return true;
   if (!instruction.heads->operators[operators_.index(node)]) return false;
   return levels == 1 || std::ranges::all_of(instruction.operands, [&](const Instruction* operand) {
-           return operand->pattern->kind != Kind::call || operand->pattern->count != Count::one ||
+           return operand->pattern->kind != PartKind::call || operand->pattern->count != Count::one ||
                   std::ranges::any_of(node.inputs(),
                                       [&](Node input) { return may_match(*operand, input, levels - 1); });
          });

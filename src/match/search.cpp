@@ -13,7 +13,7 @@
 namespace fxpart {
 namespace {
 
-using Kind = detail::PatternNode::Kind;
+using PartKind = detail::PatternNode::Kind;
 using Count = detail::PatternNode::Count;
 
 }  // namespace
@@ -25,7 +25,11 @@ Search::Search(Workspace& workspace, const Pattern& pattern, const MatchOptions&
       is_member_(workspace.graph().size()),
       bindings_(program_.capture_names().size()),
       roots_(program_.roots().size()),
-      candidates_(program_.roots().size()) {}
+      candidates_(program_.roots().size()) {
+  if (const std::size_t most = workspace.context().limits.pattern_size; pattern.node().size > most)
+    throw BudgetError(fmt::format("the pattern has {} parts, and {} is the most (the limit pattern_size)",
+                                  pattern.node().size, most));
+}
 
 Search::Marks Search::marks() const {
   return {goals_.size(), members_.size(), placements_.size(), binding_trail_.size(), exposed_.size()};
@@ -91,8 +95,8 @@ std::size_t Search::count_options(const Goal& goal, bool is_first_visit) {
     return candidates.size();
   }
   const detail::PatternNode& pattern = *goal.instruction->pattern;
-  if (pattern.kind == Kind::either) return pattern.children.size();
-  if (pattern.kind != Kind::call) return 1;
+  if (pattern.kind == PartKind::either) return pattern.children.size();
+  if (pattern.kind != PartKind::call) return 1;
   atoms_.clear();
   if (goal.operand.node) program_.atoms_for(*goal.instruction, goal.operand.node, atoms_);
   return atoms_.size() + (pattern.count == Count::one ? 0 : 1);
@@ -103,20 +107,20 @@ bool Search::attempt(const Goal& goal, std::size_t option, GoalIndex& next) {
   if (goal.task == Goal::Task::test) return passes_test(goal);
   const Instruction& instruction = *goal.instruction;
   switch (instruction.pattern->kind) {
-    case Kind::named:
+    case PartKind::named:
       return attempt_named(goal, next);
-    case Kind::call:
+    case PartKind::call:
       return attempt_call(goal, option, next);
-    case Kind::list:
+    case PartKind::list:
       return attempt_list(goal, next);
-    case Kind::or_none:
+    case PartKind::or_none:
       if (goal.operand.is_none()) return true;
       break;
-    case Kind::tested:
+    case PartKind::tested:
       // The test comes second, so that a failure is blamed on a node that otherwise fits.
       next = push(Goal::Task::test, &instruction, goal.operand, next);
       break;
-    case Kind::either:
+    case PartKind::either:
       break;
     default:
       return true;

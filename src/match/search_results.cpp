@@ -43,10 +43,13 @@ std::vector<Match> maximal(std::vector<Match> matches, std::size_t graph_size) {
 }  // namespace
 
 std::vector<Match> Search::run(MissTable* misses) {
+  // So that the budget bounds runaway patterns, and not large graphs.
+  constexpr std::size_t free_steps_per_node = 200;
   misses_ = misses;
   steps_ = 0;
   for (const Node node : workspace_.graph().nodes()) {
     if (!node.is_call() || !program_.may_hold(node)) continue;
+    steps_ -= std::min(steps_, free_steps_per_node);
     // An attempt that is sure to fail is worth making only for its explanation.
     if (misses != nullptr || program_.may_match(*program_.roots().front(), node)) search_from(node);
   }
@@ -122,6 +125,7 @@ bool Search::check_convexity() {
 }
 
 void Search::record() {
+  check_room(found_.size(), workspace_.context().limits);
   matched_roots_.push_back(roots_);
   Match& match = found_.emplace_back(Match{make_region(members_)});
   match.captures.reserve(bindings_.size());

@@ -49,8 +49,9 @@ std::vector<Chain> lengthen(const std::vector<Chain>& chains,
   std::vector<Chain> longer;
   for (std::size_t i = 0; i < chains.size(); ++i) {
     for (const std::size_t reader : readers[i]) {
-      if (reader >= chains.size())
-        longer.emplace_back(chains[i]).push_back(candidates[reader - chains.size()]);
+      if (reader < chains.size()) continue;
+      check_room(longer.size(), Limits());
+      longer.emplace_back(chains[i]).push_back(candidates[reader - chains.size()]);
     }
   }
   return longer;
@@ -142,6 +143,7 @@ class ChainFinder {
   bool accept(std::span<const SourcePartition* const> chain) {
     std::string reason = options_.fusible ? why_not_fusible(chain) : "";
     if (reason.empty()) return true;
+    check_room(result_.rejected.size(), workspace_.context().limits);
     result_.rejected.push_back({copy(chain), std::move(reason)});
     return false;
   }
@@ -181,6 +183,7 @@ class ChainFinder {
 
   Outcome finish() {
     if (chain_.size() > 2 && !accept(chain_)) return Outcome::blocked_by_prefix;
+    check_room(result_.matches.size(), workspace_.context().limits);
     result_.matches.push_back(copy(chain_));
     for (const SourcePartition* partition :
          options_.non_overlapping ? std::span(chain_) : std::span<const SourcePartition*>()) {

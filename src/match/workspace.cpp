@@ -1,11 +1,21 @@
 #include "match/workspace.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "analysis/operator_effects.hpp"
+#include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "graph/text.hpp"
 
 namespace fxpart {
+
+void check_room(std::size_t count, const Limits& limits) {
+  if (count < limits.matches) return;
+  throw BudgetError(fmt::format("the search finds more than {} (the limit matches)",
+                                text::counted(limits.matches, "match")));
+}
 
 std::vector<Ordering> Workspace::hazards(std::span<const Node> nodes) {
   constexpr std::size_t longest_scan = 256;

@@ -10,6 +10,9 @@
 
 namespace fxpart {
 
+/// Throws BudgetError if a result that holds `count` chains or matches has no room for another.
+void check_room(std::size_t count, const Limits& limits);
+
 /// What searches of one graph share.
 class Workspace {
  public:

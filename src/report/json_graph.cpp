@@ -50,7 +50,7 @@ json describe_nodes(std::span<const Node> nodes) {
 }
 
 void to_json(json& json, const Graph& graph) { json = json::parse(to_graph_json(graph)); }
-void from_json(const json& json, Graph& graph) { graph = read_graph_json(json); }
+void from_json(const json& json, Graph& graph) { graph = read_graph_json(JsonTree(json)); }
 
 void to_json(json& json, const Summary& summary) {
   const Provenance& provenance = summary.provenance;

@@ -11,14 +11,14 @@
 namespace fxpart {
 namespace {
 
-using Kind = Violation::Kind;
+using Fault = Violation::Kind;
 
 /// Fills `owner`, by node, and reports the nodes that cannot be where they are.
 std::vector<Violation> check_membership(const std::vector<std::vector<Node>>& partitions,
                                         std::vector<Vertex>& owner) {
   std::vector<Violation> violations;
   const auto report = [&](Node node, std::vector<std::size_t> involved, const std::string& problem) {
-    violations.push_back({Kind::membership,
+    violations.push_back({Fault::membership,
                           fmt::format("{} {}", node.qualified_name(), problem),
                           std::move(involved),
                           {node}});
@@ -49,7 +49,7 @@ std::vector<Violation> check_membership(const std::vector<std::vector<Node>>& pa
 
 Violation describe_cycle(std::vector<Node> cycle, const std::vector<Vertex>& owner,
                          std::span<const Ordering> orderings) {
-  Violation violation{orderings.empty() ? Kind::cycle : Kind::hazard, ""};
+  Violation violation{orderings.empty() ? Fault::cycle : Fault::hazard, ""};
   const auto owner_of = [&](Node node) { return owner[producer_of(node).index()]; };
   std::set<std::size_t> involved;
   std::string shown;

@@ -15,34 +15,38 @@ struct Tree {
   std::string name{};
   std::vector<Tree> children{};
 };
-using Kind = Tree::Kind;
+using TreeKind = Tree::Kind;
 
 Tree random_tree(Random& random, int depth, bool must_call) {
   const std::size_t roll = must_call ? 4 + random.below(6) : random.below(depth == 0 ? 3 : 10);
   const auto name = random.pick<std::string>({"p", "q", "r"});
-  if (roll < 3) return {roll == 0 ? Kind::any : Kind::capture, name};
-  if (roll == 3) return {Kind::named, name, {random_tree(random, depth, true)}};
+  if (roll < 3) return {roll == 0 ? TreeKind::any : TreeKind::capture, name};
+  if (roll == 3) return {TreeKind::named, name, {random_tree(random, depth, true)}};
   if (roll == 4 && depth > 1)
-    return {Kind::either, "", {random_tree(random, depth - 1, true), random_tree(random, depth - 1, true)}};
-  Tree call{random.pick<Kind>({Kind::call, Kind::call, Kind::call, Kind::optional, Kind::repeated}),
+    return {
+        TreeKind::either, "", {random_tree(random, depth - 1, true), random_tree(random, depth - 1, true)}};
+  Tree call{random.pick<TreeKind>(
+                {TreeKind::call, TreeKind::call, TreeKind::call, TreeKind::optional, TreeKind::repeated}),
             random.pick<std::string>({"relu", "add", "sub", "cat"})};
-  if (call.name == "cat") call.kind = Kind::call;
-  call.children.push_back(random_tree(random, depth - 1, must_call && call.kind != Kind::call && depth > 1));
-  if (must_call && depth == 1) call.kind = Kind::call;
+  if (call.name == "cat") call.kind = TreeKind::call;
+  call.children.push_back(
+      random_tree(random, depth - 1, must_call && call.kind != TreeKind::call && depth > 1));
+  if (must_call && depth == 1) call.kind = TreeKind::call;
   if (call.name != "relu")
-    call.children.push_back(random_tree(random, call.kind == Kind::repeated ? 0 : depth - 1, false));
+    call.children.push_back(random_tree(random, call.kind == TreeKind::repeated ? 0 : depth - 1, false));
   return call;
 }
 
 std::string text_of(const Tree& tree) {
-  if (tree.kind == Kind::any) return "_";
-  if (tree.kind == Kind::capture) return tree.name;
+  if (tree.kind == TreeKind::any) return "_";
+  if (tree.kind == TreeKind::capture) return tree.name;
   const std::string first = text_of(tree.children.front());
-  if (tree.kind == Kind::named) return "(" + tree.name + ": " + first + ")";
-  if (tree.kind == Kind::either) return "(" + first + " | " + text_of(tree.children.back()) + ")";
+  if (tree.kind == TreeKind::named) return "(" + tree.name + ": " + first + ")";
+  if (tree.kind == TreeKind::either) return "(" + first + " | " + text_of(tree.children.back()) + ")";
   const std::string arguments =
       first + (tree.children.size() > 1 ? ", " + text_of(tree.children.back()) : "");
-  const std::map<Kind, std::string> marks{{Kind::call, ""}, {Kind::optional, "?"}, {Kind::repeated, "*"}};
+  const std::map<TreeKind, std::string> marks{
+      {TreeKind::call, ""}, {TreeKind::optional, "?"}, {TreeKind::repeated, "*"}};
   return tree.name + marks.at(tree.kind) +
          (tree.name == "cat" ? "([" + arguments + "])" : "(" + arguments + ")");
 }
@@ -67,7 +71,7 @@ Assignments assignments_of_call(const Tree& tree, Node node, Assignment state) {
       tree.name == "cat" ? std::get<Argument::List>(node.args().front().variant()) : node.args();
   Assignments all;
   for (std::size_t swap = 0; swap < (tree.name == "add" ? 2 : 1); ++swap) {
-    const Tree& first = tree.kind == Kind::repeated ? tree : tree.children.front();
+    const Tree& first = tree.kind == TreeKind::repeated ? tree : tree.children.front();
     for (const Assignment& partial : assignments(first, node.resolve(args[swap]), state)) {
       append(all, tree.children.size() == 1
                       ? Assignments{partial}
@@ -79,17 +83,17 @@ Assignments assignments_of_call(const Tree& tree, Node node, Assignment state) {
 
 /// In order of preference. A null node stands for a constant.
 Assignments assignments(const Tree& tree, Node node, Assignment state) {
-  if (tree.kind == Kind::any) return {state};
-  if (tree.kind == Kind::capture || tree.kind == Kind::named) {
+  if (tree.kind == TreeKind::any) return {state};
+  if (tree.kind == TreeKind::capture || tree.kind == TreeKind::named) {
     if (!node || state.captures.emplace(tree.name, node).first->second != node) return {};
-    if (tree.kind == Kind::capture || !state.defined.insert(&tree).second) return {state};
+    if (tree.kind == TreeKind::capture || !state.defined.insert(&tree).second) return {state};
     return assignments(tree.children.front(), node, state);
   }
-  Assignments all = tree.kind == Kind::either ? assignments(tree.children.front(), node, state)
-                                              : assignments_of_call(tree, node, state);
-  if (tree.kind != Kind::call)
-    append(all, assignments(tree.kind == Kind::either ? tree.children.back() : tree.children.front(), node,
-                            state));
+  Assignments all = tree.kind == TreeKind::either ? assignments(tree.children.front(), node, state)
+                                                  : assignments_of_call(tree, node, state);
+  if (tree.kind != TreeKind::call)
+    append(all, assignments(tree.kind == TreeKind::either ? tree.children.back() : tree.children.front(),
+                            node, state));
   return all;
 }
 

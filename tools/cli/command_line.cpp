@@ -16,6 +16,35 @@ using Strings = std::vector<std::string>;
 
 constexpr const char* output_help = "The file to write, atomically; standard output by default";
 
+std::size_t whole_number(const std::string& option, const std::string& digits) {
+  constexpr std::size_t most_digits = 18;
+  if (digits.empty() || digits.size() > most_digits ||
+      digits.find_first_not_of("0123456789") != std::string::npos)
+    throw CLI::ValidationError(option, "expected a whole number, found '" + digits + "'");
+  return std::stoull(digits);
+}
+
+void set_limit(Limits& limits, const std::string& setting) {
+  constexpr auto fields = std::to_array<std::pair<std::string_view, std::size_t Limits::*>>({
+      {"unpacked_bytes", &Limits::unpacked_bytes},
+      {"inflation", &Limits::inflation},
+      {"json_depth", &Limits::json_depth},
+      {"graph_depth", &Limits::graph_depth},
+      {"nodes", &Limits::nodes},
+      {"pattern_size", &Limits::pattern_size},
+      {"matches", &Limits::matches},
+  });
+  std::string names;
+  for (const auto& [name, field] : fields) {
+    if (setting.starts_with(std::string(name) + '=')) {
+      limits.*field = whole_number("--limit", setting.substr(name.size() + 1));
+      return;
+    }
+    names.append(names.empty() ? "" : ", ").append(name);
+  }
+  throw CLI::ValidationError("--limit", "expected NAME=N for one of " + names + ", found '" + setting + "'");
+}
+
 /// Declares one command's options.
 class Command {
  public:
@@ -36,6 +65,15 @@ class Command {
     text("--rules", options_.rules, "FILE", "Source rules, which make other names read as PyTorch's")
         ->group(group);
     each("--schemas", options_.schemas, "FILE", "Schemas of custom operators, one a line")->group(group);
+    const auto set_limits = [&limits = options_.limits](const Strings& settings) {
+      for (const std::string& setting : settings) set_limit(limits, setting);
+    };
+    command_
+        ->add_option_function<Strings>("--limit", set_limits,
+                                       "Change a limit on inputs, such as nodes=50000000")
+        ->type_name("NAME=N")
+        ->allow_extra_args(false)
+        ->group(group);
     flag("--json", options_.json, "Print one JSON object")->group(group);
     flag("--full", options_.full, "Do not shorten long lists in tables")->group(group);
     text("--color", options_.color, "WHEN", "auto (on a terminal), always or never")
@@ -116,14 +154,7 @@ class Command {
 
   template <class Target>
   CLI::Option* number(const char* name, Target& value, const std::string& help) {
-    const auto store = [&value, name](const std::string& digits) {
-      constexpr std::size_t most_digits = 18;
-      if (digits.empty() || digits.size() > most_digits ||
-          digits.find_first_not_of("0123456789") != std::string::npos) {
-        throw CLI::ValidationError(name, "expected a whole number, found '" + digits + "'");
-      }
-      value = std::stoull(digits);
-    };
+    const auto store = [&value, name](const std::string& digits) { value = whole_number(name, digits); };
     return command_->add_option_function<std::string>(name, store, help)->type_name("N");
   }
 

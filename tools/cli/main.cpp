@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
@@ -40,6 +41,9 @@ void prepare_heap() {}
 int main(int argc, char** argv) {
   using namespace fxpart::cli;
   prepare_heap();
+  // A closed pipe and a limit on file size then show as errors of the write.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     std::optional<Options> options = parse_command_line(argc, argv);
     if (!options) return exit_success;
@@ -51,6 +55,9 @@ int main(int argc, char** argv) {
     diagnose("error", error.what());
     std::istringstream excerpt(error.excerpt());
     for (std::string line; std::getline(excerpt, line);) std::cerr << "  " << fxpart::printable(line) << '\n';
+  } catch (const fxpart::InputError& error) {
+    const bool is_limit = error.kind() == fxpart::InputError::Kind::too_large;
+    diagnose("error", std::string(error.what()) + (is_limit ? "; --limit changes it" : ""));
   } catch (const std::bad_alloc&) {
     diagnose("error", "out of memory");
   } catch (const std::exception& error) {

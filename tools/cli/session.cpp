@@ -39,7 +39,7 @@ bool wants_color(const std::string& when) {
 }  // namespace
 
 void diagnose(std::string_view label, std::string_view message) {
-  std::cerr << fmt::format("fxpart: {}: {}\n", label, printable(message));
+  std::cerr << fmt::format("{}fxpart: {}: {}\n", clear_progress_line(), label, printable(message));
 }
 
 Session::Session(Options options)
@@ -57,10 +57,14 @@ Session::Session(Options options)
 
 const Graph& Session::graph() { return graph_ ? *graph_ : graph_.emplace(load_graph(options_.file)); }
 
-Graph Session::load_graph(const std::string& file) const {
+Graph Session::load_graph(const std::string& file) {
+  if (file != "-" || ::isatty(STDIN_FILENO) == 0) progress_.stage("reading the graph");
   const LoadOptions load_options{.model = options_.model, .name = "standard input"};
   try {
-    return file == "-" ? load_stream(std::cin, load_options, context_) : load(file, load_options, context_);
+    Graph graph =
+        file == "-" ? load_stream(std::cin, load_options, context_) : load(file, load_options, context_);
+    progress_.stage(fmt::format("working on {} nodes", graph.size()));
+    return graph;
   } catch (const InputError& error) {
     if (error.kind() != InputError::Kind::unknown_model || !options_.model.empty()) throw;
     throw InputError(error.kind(), error.place(), error.cause() + " (use --model)", error.file());
@@ -134,6 +138,7 @@ void Session::write_output(std::string_view content) {
         std::filesystem::equivalent(input, options_.output, ignored))
       throw QueryError(options_.output + " is the input; write to another file");
   }
+  progress_.stage("writing the file");
   write_file(options_.output, content);
 }
 
@@ -158,7 +163,11 @@ void Session::count(std::size_t found, std::string_view what) {
 }
 
 int Session::finish() {
-  if (std::fwrite(output_.data(), 1, output_.size(), stdout) != output_.size() || std::fflush(stdout) != 0) {
+  progress_.stop();
+  const bool failed =
+      std::fwrite(output_.data(), 1, output_.size(), stdout) != output_.size() || std::fflush(stdout) != 0;
+  // A reader that closes the pipe, as `head` does, has all that it wants.
+  if (failed && errno != EPIPE) {
     throw OutputError("standard output: cannot write: " + std::generic_category().message(errno));
   }
   if (!failed_expectation_.empty()) diagnose("expectation failed", failed_expectation_);

@@ -9,6 +9,7 @@
 
 #include "fxpart/json.hpp"
 #include "options.hpp"
+#include "progress.hpp"
 
 namespace fxpart::cli {
 
@@ -26,7 +27,7 @@ class Session {
 
   /// Loads the file on first use, so that a mistake in the other arguments shows at once.
   const Graph& graph();
-  [[nodiscard]] Graph load_graph(const std::string& file) const;
+  Graph load_graph(const std::string& file);
   [[nodiscard]] std::vector<Source> sources() const {
     return {options_.sources.begin(), options_.sources.end()};
   }
@@ -68,6 +69,7 @@ class Session {
   Context context_;
   TextStyle style_;
   std::optional<Graph> graph_;
+  Progress progress_;
   std::string output_;
   std::string failed_expectation_;
   int status_ = exit_success;

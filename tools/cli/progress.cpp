@@ -1,0 +1,40 @@
+#include "progress.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+namespace fxpart::cli {
+
+std::string_view clear_progress_line() {
+  const char* terminal = std::getenv("TERM");
+  const bool can_erase =
+      ::isatty(STDERR_FILENO) == 1 && terminal != nullptr && std::string_view(terminal) != "dumb";
+  return can_erase ? "\r\x1b[K" : "";
+}
+
+void Progress::stage(std::string text) {
+  if (clear_progress_line().empty()) return;
+  const std::scoped_lock lock(mutex_);
+  stage_ = std::move(text);
+  if (!painter_.joinable()) painter_ = std::jthread([this](const std::stop_token& stop) { paint(stop); });
+}
+
+void Progress::paint(const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds interval(500);
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  bool has_painted = false;
+  while (!timer_.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    std::fputs(fmt::format("{}fxpart: {} ({:.1f} s)", clear_progress_line(), stage_, elapsed.count()).c_str(),
+               stderr);
+    has_painted = true;
+  }
+  if (has_painted) std::fputs(std::string(clear_progress_line()).c_str(), stderr);
+}
+
+}  // namespace fxpart::cli
