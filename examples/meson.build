@@ -1,1 +1,4 @@
-partitions_example = executable('partitions', 'partitions.cpp', dependencies: fxpart_dep)
+examples = []
+foreach name : ['partitions', 'split']
+  examples += executable(name, name + '.cpp', dependencies: fxpart_dep)
+endforeach

@@ -1,41 +1,69 @@
 doctest_dep = dependency('doctest', version: '>=2.4.9', include_type: 'system')
 
+source_dir = '-DFXPART_SOURCE_DIR="@0@"'.format(meson.project_source_root())
+quick_build = {
+  'cpp_args': [source_dir, '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
+  'dependencies': [fxpart_dep, doctest_dep, dependency('threads')],
+  'build_by_default': false,
+}
+unit_support = static_library(
+  'unit_support',
+  'unit/main.cpp',
+  'unit/support.cpp',
+  override_options: ['optimization=0', 'unity=off'],
+  kwargs: quick_build,
+)
+unit_settings = quick_build + {'link_whole': unit_support, 'override_options': ['optimization=0', 'unity=on', 'unity_size=6']}
+
 # Linking the shared library proves that all the public interface is exported.
 unit_tests = executable(
   'unit_tests',
   'unit/boost_graph_test.cpp',
   'unit/connectivity_test.cpp',
+  'unit/diff_test.cpp',
   'unit/effects_test.cpp',
   'unit/graph_test.cpp',
   'unit/io_test.cpp',
-  'unit/main.cpp',
   'unit/match_twin_test.cpp',
   'unit/pattern_test.cpp',
   'unit/quant_test.cpp',
   'unit/schema_test.cpp',
   'unit/sequence_test.cpp',
+  'unit/sites_test.cpp',
   'unit/source_test.cpp',
   'unit/split_test.cpp',
   'unit/split_twin_test.cpp',
-  'unit/support.cpp',
   'unit/view_test.cpp',
-  cpp_args: ['-DFXPART_SOURCE_DIR="@0@"'.format(meson.project_source_root()), '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
-  dependencies: [fxpart_dep, doctest_dep, dependency('threads')],
-  override_options: ['optimization=0'],
-  build_by_default: false,
+  kwargs: unit_settings,
 )
 test('unit', unit_tests, suite: 'core', timeout: 900)
 
+# On its own, so that the ThreadSanitizer build stays small.
+threads_test = executable('threads_test', 'unit/threads_test.cpp', kwargs: unit_settings)
+test('threads', threads_test, suite: ['core', 'threads'], timeout: 900)
+
+fuzzer = executable(
+  'fuzzer',
+  'fuzz/targets.cpp',
+  cpp_args: source_dir,
+  link_args: cpp.get_id() == 'clang' ? ['-fsanitize=fuzzer'] : [],
+  dependencies: fxpart_dep,
+  build_by_default: false,
+)
+
 environment = {
   'FXPART': fxpart_command.full_path(),
-  'FXPART_EXAMPLE': partitions_example.full_path(),
+  'FXPART_EXAMPLES': meson.project_build_root() / 'examples',
   'FXPART_BUILD_DIR': meson.project_build_root(),
-  'PYTHONPATH': meson.current_source_dir(),
+  'FXPART_FUZZER': fuzzer.full_path(),
+  'FXPART_SANITIZED': get_option('b_sanitize') == 'none' ? '0' : '1',
+  'PYTHONPATH': ':'.join(meson.current_source_dir(), meson.project_source_root() / 'tools/bench'),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 discover = ['-m', 'unittest', 'discover', '-s']
-built = [fxpart_command, partitions_example]
+built = [fxpart_command, examples]
 test('cli', python, args: [discover, meson.current_source_dir() / 'cli'], env: environment, depends: built, suite: 'core', timeout: 900)
+test('fuzz', python, args: [discover, meson.current_source_dir() / 'fuzz'], env: environment, suite: 'fuzz', timeout: 900)
 test('package', python, args: [discover, meson.current_source_dir() / 'package'], env: environment, suite: 'package', timeout: 1800)
 
 # Skipped unless tools/test --torch has named a Python that has PyTorch.

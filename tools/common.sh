@@ -38,6 +38,16 @@ configure() {
   [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${@:2}"
 }
 
+# Builds with checks are made from few, large files, which takes a third of the time.
+checked_build=(-Db_lundef=false -Ddefault_library=static -Dstrict_warnings=true -Dunity=on -Dunity_size=16)
+
+# configure_sanitized DIRECTORY: ASan and UBSan under clang, with the coverage that libFuzzer needs.
+configure_sanitized() {
+  need_packages clang-19 libclang-rt-19-dev llvm-19
+  CXX=clang++-19 configure "$1" "${checked_build[@]}" -Db_sanitize=address,undefined -Doptimization=1 \
+    "-Dcpp_args=-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+}
+
 # build DIRECTORY TARGET...
 build() {
   [[ $(ninja -C "$1" -n "${@:2}" </dev/null 2>&1) != *"no work to do"* ]] || return 0

@@ -20,3 +20,10 @@ fxpart_command = executable(
 meson.override_find_program('fxpart', fxpart_command)
 
 executable('fxpart-measure', 'bench/measure.cpp', dependencies: fxpart_static_dep, build_by_default: false)
+executable(
+  'fxpart-floor',
+  'bench/floor.cpp',
+  cpp_args: '-DNDEBUG',
+  dependencies: [json_dep, simdjson_dep, zip_dep],
+  build_by_default: false,
+)

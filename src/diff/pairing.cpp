@@ -6,9 +6,10 @@
 namespace fxpart {
 namespace {
 
-/// Hashes of a unit's key with, in turn: its facts and reads, its reads, its facts, nothing.
-using Likenesses = std::array<std::size_t, 4>;
-constexpr std::size_t likenesses_with_reads = 2;
+/// Hashes of a unit's key with, in turn: its facts, reads and readers; its facts and reads; its reads; its
+/// facts; nothing.
+using Likenesses = std::array<std::size_t, 5>;
+constexpr std::size_t likenesses_with_reads = 3;
 
 std::size_t mixed(std::size_t a, std::size_t b) {
   const std::array parts{a, b};
@@ -16,16 +17,35 @@ std::size_t mixed(std::size_t a, std::size_t b) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(parts.data()), sizeof parts});
 }
 
-template <class Partner>
-Likenesses likenesses_of(const Outline& outline, std::size_t index, const Partner& partner) {
-  const Unit& unit = outline.units()[index];
-  const Node first = unit.nodes.front();
-  std::size_t reads = first.op() == Op::placeholder ? std::hash<std::string_view>()(first.name()) : 0;
-  for (const auto [producer, result] : unit.reads) reads = mixed(mixed(reads, partner(producer)), result);
-  const std::size_t key = mixed(unit.key, 0);
-  const std::size_t with_facts = mixed(key, outline.facts(index).hash());
-  return {mixed(with_facts, reads), mixed(key, reads), with_facts, key};
-}
+class Hashes {
+ public:
+  explicit Hashes(const Outline& outline)
+      : units_(outline.units()), facts_(units_.size()), future_(units_.size()) {
+    for (std::size_t unit = units_.size(); unit-- > 0;) {
+      facts_[unit] = mixed(units_[unit].key, outline.facts(unit).hash());
+      const auto bytes = static_cast<std::size_t>(units_[unit].nodes.back().value().bytes());
+      future_[unit] = mixed(mixed(future_[unit], facts_[unit]), bytes);
+      for (std::size_t position = 0; const Port read : units_[unit].reads)
+        future_[read.unit] += mixed(future_[unit], position++);
+    }
+  }
+
+  template <class Partner>
+  [[nodiscard]] Likenesses likenesses(std::size_t unit, const Partner& partner) const {
+    const Node first = units_[unit].nodes.front();
+    std::size_t reads = first.op() == Op::placeholder ? std::hash<std::string_view>()(first.name()) : 0;
+    for (const auto [producer, result] : units_[unit].reads)
+      reads = mixed(mixed(reads, partner(producer)), result);
+    const std::size_t key = mixed(units_[unit].key, 0);
+    return {mixed(future_[unit], reads), mixed(facts_[unit], reads), mixed(key, reads), facts_[unit], key};
+  }
+
+ private:
+  std::span<const Unit> units_;
+  std::vector<std::size_t> facts_;
+  /// Covers all that a unit leads to, which alone tells two equal calls on the same values apart.
+  std::vector<std::size_t> future_;
+};
 
 /// The units of the second graph, by one likeness. Each is passed over only once after it is taken.
 class Candidates {
@@ -61,13 +81,15 @@ class Candidates {
 
 Pairing pair_units(const Outline& before, const Outline& after) {
   Pairing pairing{std::vector(before.units().size(), no_unit), std::vector(after.units().size(), no_unit)};
+  const Hashes old_hashes(before);
+  const Hashes new_hashes(after);
   std::array<Candidates, std::tuple_size_v<Likenesses>> candidates;
   // For each key, how many more unpaired units the first graph has left than the second.
   std::unordered_map<std::size_t, std::ptrdiff_t> surplus;
   for (const Unit& unit : before.units()) ++surplus[unit.key];
   for (std::size_t unit = 0; unit < after.units().size(); ++unit) {
     --surplus[after.units()[unit].key];
-    const Likenesses likenesses = likenesses_of(after, unit, std::identity());
+    const Likenesses likenesses = new_hashes.likenesses(unit, std::identity());
     for (std::size_t i = 0; i < likenesses.size(); ++i) candidates.at(i).add(likenesses.at(i), unit);
   }
   for (Candidates& list : candidates) list.seal();
@@ -77,7 +99,7 @@ Pairing pair_units(const Outline& before, const Outline& after) {
   for (std::size_t unit = 0; unit < before.units().size(); ++unit) {
     const Unit& own = before.units()[unit];
     const Likenesses likenesses =
-        likenesses_of(before, unit, [&](std::size_t read) { return stand_in[read]; });
+        old_hashes.likenesses(unit, [&](std::size_t read) { return stand_in[read]; });
     const auto is_free = [&](std::size_t other) { return pairing.before_of[other] == no_unit; };
     // While some of this key must go without a partner, a loose likeness would take another's.
     const std::size_t usable = surplus[own.key] > 0 ? likenesses_with_reads : likenesses.size();

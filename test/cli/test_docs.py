@@ -29,12 +29,15 @@ class Docs(CommandTest):
 
     def test_example_files_are_shown_as_they_are(self):
         shown = [block for page in PAGES for language in ("json", "cpp") for block in blocks(page, language)]
-        for file in [*(ROOT / "examples").glob("*.json"), ROOT / "examples" / "partitions.cpp"]:
+        for file in [*(ROOT / "examples").glob("*.json"), *(ROOT / "examples").glob("*.cpp")]:
             self.assertIn(file.read_text(), shown, file.name)
 
-    def test_the_readme_program_runs(self):
-        output = subprocess.check_output([os.environ["FXPART_EXAMPLE"]], cwd=ROOT, text=True)
-        self.assertEqual(output, "head.0 feeds a ReLU\n")
+    def test_the_programs_run(self):
+        def output_of(name):
+            return subprocess.check_output([f"{os.environ['FXPART_EXAMPLES']}/{name}"], cwd=ROOT, text=True)
+
+        self.assertEqual(output_of("partitions"), "head.0 feeds a ReLU\n")
+        self.assertIn("2 partitions", output_of("split"))
 
     def test_links_lead_somewhere(self):
         for page in PAGES:

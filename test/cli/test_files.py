@@ -147,7 +147,7 @@ class Writing(CommandTest):
 
     def test_a_failed_write_leaves_the_old_file(self):
         target = self.write("graph.json", "old")
-        script = f'trap "" XFSZ; ulimit -f 1; exec "$0" convert "{EXAMPLE}" -o "{target}"'
+        script = f'ulimit -f 1; exec "$0" convert "{EXAMPLE}" -o "{target}"'
         done = subprocess.run(["sh", "-c", script, FXPART], capture_output=True, text=True)
         self.assertEqual(done.returncode, 2)
         self.assertIn("cannot write", done.stderr)

@@ -72,7 +72,7 @@ class Consumers(CommandTest):
         (self.folder / "subprojects").mkdir()
         self.write("subprojects/fxpart.wrap", WRAP.format(url=repository.as_uri()))
         self.write("meson.build", MESON_PROJECT)
-        self.call("meson", "setup", "out", "--force-fallback-for=fxpart")
+        self.call("meson", "setup", "out", "--force-fallback-for=fxpart", "--unity=on", "-Dunity_size=24")
         self.call("ninja", "-C", "out")
         self.check_program("out/main")
         self.assertFalse((self.folder / "out/subprojects/fxpart/test").exists())

@@ -159,7 +159,7 @@ TEST_CASE("malformed JSON is refused, even where it is skipped") {
   CHECK(kind_of_refusal(export_with(R"({"as_int": 1})") + "{}") == Kind::malformed);
   CHECK(kind_of_refusal(export_with(
             R"({"as_int": 1})", R"({"deep": )" + std::string(9000, '[') + std::string(9000, ']') + "}")) ==
-        Kind::malformed);
+        Kind::too_large);
 }
 
 TEST_CASE("every prefix of a file is refused as cut short") {

@@ -7,6 +7,7 @@ import functools
 import gc
 import importlib
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from torch.fx.passes.utils.source_matcher_utils import get_source_partitions
 from torchao.quantization.pt2e.graph_utils import find_sequential_partitions
 
 TOOLS, MODELS = Path(sys.argv[1]), Path(sys.argv[2])
+FXPART = TOOLS / "fxpart"
 ATTENTION = "aten.scaled_dot_product_attention"
 
 
@@ -46,7 +48,7 @@ def process_seconds(*commands: list[str | Path]) -> list[float]:
     for _ in range(21):
         for command, seconds in zip(commands, samples, strict=True):
             start = time.perf_counter()
-            subprocess.run([TOOLS / "fxpart", *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+            subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
             seconds.append(time.perf_counter() - start)
     return [statistics.median(seconds) for seconds in samples]
 
@@ -63,8 +65,11 @@ def measured(file: Path, *question: str) -> tuple[float, Any]:
 
 
 def row(task: str, ours: float, peer: str, theirs: float, remark: str) -> None:
-    ratio = f"{theirs / ours:,.0f}" if theirs > 10 * ours else f"{theirs / ours:.2f}"
-    print(f"| {task} | {ours * 1000:,.2f} | {peer} | {theirs * 1000:,.1f} | {ratio} | {remark} |", flush=True)
+    def figure(value: float) -> str:
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else f"{value:.6f}"
+
+    cells = (task, figure(ours * 1000), peer, figure(theirs * 1000), figure(theirs / ours), remark)
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def same(ours: Any, theirs: Any) -> None:
@@ -72,22 +77,57 @@ def same(ours: Any, theirs: Any) -> None:
         raise SystemExit(f"the answers differ:\n{ours}\n{theirs}")
 
 
-def bench_opening() -> None:
-    file = model("llama126.default-core")
-    command: list[str | Path] = ["partitions", file, "-s", "nn.Linear"]
-    (ours,) = process_seconds(command)
-    theirs, found = timed(lambda: get_source_partitions(torch.export.load(file).graph, [nn.Linear])[nn.Linear])
-    answer = json.loads(subprocess.check_output([TOOLS / "fxpart", *command, "--json"]))["partitions"]
-    same([p["nodes"] for p in answer], [[node.name for node in p.nodes] for p in found])
-    remark = f"same {len(found)} partitions; {peak_megabytes(TOOLS / 'fxpart', *command):.0f} MB at the peak"
-    row("Llama-126: `partitions -s nn.Linear`, process", ours, "`load` and `get_source_partitions`", theirs, remark)
+def bench_opening(file: Path) -> Any:
+    """Returns the graph that PyTorch loaded."""
+    command: list[str | Path] = [FXPART, "partitions", file, "-s", "nn.Linear"]
+    bare: list[str | Path] = [TOOLS / "fxpart-floor", "archive", file]
+    ours, floor = process_seconds(command, bare)
+    idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    loading, graph = timed(lambda: torch.export.load(file).graph)
+    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - idle) * 1024 / 1e6
+    runs = [timed(lambda: get_source_partitions(graph, [nn.Linear])[nn.Linear]) for _ in range(5)]
+    asking, found = statistics.median(seconds for seconds, _ in runs), runs[0][1]
+    loaded, answer = measured(file, "partitions", "nn.Linear")
+    same([p["nodes"] for p in answer["partitions"]], [[node.name for node in p.nodes] for p in found])
+    task = "Llama-126: `partitions -s nn.Linear`, process"
+    memory = f"{peak_megabytes(*command):.0f} MB in all, against {grown:.0f} MB beyond PyTorch's own"
+    row(task, ours, "`load` and `get_source_partitions`", loading + asking, memory)
+    row("The same", ours, "unzip, checksum, simdjson walk", floor, f"the floor takes {peak_megabytes(*bare):.0f} MB")
+    row("Llama-126: its Linears", loaded, "`get_source_partitions`", asking, f"same {len(found)} partitions")
+    return graph
+
+
+def bench_reachability(file: Path, graph: Any) -> None:
+    nodes = list(graph.nodes)
+    position = {node: index for index, node in enumerate(nodes)}
+
+    def reaches(start: int, goal: int) -> bool:
+        seen, pending = set(), [nodes[start]]
+        while pending and nodes[goal] not in seen:
+            found = [user for user in pending.pop().users if position[user] <= goal and user not in seen]
+            seen.update(found)
+            pending += found
+        return nodes[goal] in seen
+
+    ours, queries = measured(file, "reach", "200000")
+    theirs, answers = timed(lambda: [reaches(start, goal) for start, goal, _ in queries])
+    same([answer for _, _, answer in queries], answers)
+    remark = f"{1e-6 / ours:.1f} million a second; same {len(answers)} answers"
+    row("Llama-126: one random reachability query", ours, "a pruned search over `Node.users`", theirs / len(answers), remark)
+
+
+def bench_start() -> None:
+    with tempfile.NamedTemporaryFile("w") as tiny:
+        print('{"nodes": [{"name": "x", "op": "placeholder"}]}', file=tiny, flush=True)
+        ours, theirs = process_seconds([FXPART, "info", tiny.name], ["true"])
+    row("One node: `info`, process", ours, "`true`", theirs, "")
 
 
 def bench_weights() -> None:
     file = model("resnet50.default")
     with zipfile.ZipFile(file) as archive, tempfile.TemporaryDirectory() as folder:
         bare = archive.extract(next(name for name in archive.namelist() if "/models/" in name), folder)
-        whole, alone = process_seconds(["info", file], ["info", bare])
+        whole, alone = process_seconds([FXPART, "info", file], [FXPART, "info", bare])
     row("ResNet-50: `info`, process", whole, "the same on its bare JSON", alone, f"{file.stat().st_size / 1e6:.0f} MB archive")
 
 
@@ -163,7 +203,7 @@ def bench_split(file: Path, module: Any) -> None:
 
 def bench_large_split() -> None:
     file = model("llama126.default-core")
-    split, info = process_seconds(["split", file, "--unsupported", "aten.bmm,aten._softmax"], ["info", file])
+    split, info = process_seconds([FXPART, "split", file, "--unsupported", "aten.bmm,aten._softmax"], [FXPART, "info", file])
     row("Llama-126: `split` without attention, process", split, "`info`", info, "")
 
 
@@ -171,7 +211,9 @@ def main() -> None:
     # PyTorch cannot open a Llama until the type of its result is registered.
     importlib.import_module("transformers.modeling_outputs")
     print("| Task | fxpart, ms | Peer | Peer, ms | Ratio | Answers |\n|---|--:|---|--:|--:|---|")
-    bench_opening()
+    large = model("llama126.default-core")
+    bench_reachability(large, bench_opening(large))
+    bench_start()
     bench_weights()
     bench_chain()
     llama = model("llama32.default")

@@ -1,5 +1,7 @@
 // Times one question on a loaded graph, and prints the median time and the answer as JSON.
 //
+//     fxpart-measure FILE partitions SOURCE...
+//     fxpart-measure FILE reach QUERIES
 //     fxpart-measure FILE sequence SOURCE...
 //     fxpart-measure FILE match PATTERN
 //     fxpart-measure FILE split UNSUPPORTED_OPERATOR
@@ -7,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <random>
 
 #include "fxpart/json.hpp"
 
@@ -25,12 +28,32 @@ nlohmann::json measure(const Question& question) {
   return {{"seconds", seconds[seconds.size() / 2]}, {"answer", question()}};
 }
 
+/// The time is for one query. The answer lists the first queries, as node positions, with their results.
+nlohmann::json measure_reachability(const fxpart::Graph& graph, std::size_t queries) {
+  constexpr std::size_t listed = 200;
+  const fxpart::NodeRange nodes = graph.top().nodes;
+  std::mt19937 random(1);
+  std::vector<std::pair<fxpart::Node, fxpart::Node>> pairs(queries);
+  for (auto& pair : pairs) pair = {nodes[random() % nodes.size()], nodes[random() % nodes.size()]};
+  const fxpart::Reachability index(graph);
+  nlohmann::json result = measure([&] {
+    return std::ranges::count_if(pairs,
+                                 [&](const auto& pair) { return index.reaches(pair.first, pair.second); });
+  });
+  result = {{"seconds", result["seconds"].get<double>() / static_cast<double>(queries)}};
+  for (const auto& [from, to] : std::span(pairs).first(std::min(listed, queries)))
+    result["answer"].push_back({from.index(), to.index(), index.reaches(from, to)});
+  return result;
+}
+
 nlohmann::json run(const std::vector<std::string>& words) {
   using namespace fxpart;
   const Graph graph = load(words.at(0));
-  if (words.at(1) == "sequence") {
+  if (words.at(1) == "reach") return measure_reachability(graph, std::stoul(words.at(2)));
+  if (words.at(1) == "partitions" || words.at(1) == "sequence") {
     const std::vector<Source> sources(words.begin() + 2, words.end());
-    return measure([&] { return find_sequential_partitions(graph, sources); });
+    return words[1] == "partitions" ? measure([&] { return get_source_partitions(graph, sources); })
+                                    : measure([&] { return find_sequential_partitions(graph, sources); });
   }
   if (words.at(1) == "match") {
     const Pattern pattern = Pattern::parse(words.at(2));

@@ -1,0 +1,135 @@
+// libFuzzer's targets, one for each thing that fxpart parses. FXPART_FUZZ_TARGET picks one. Each may refuse
+// its input with an fxpart::Error, and must work on whatever it accepts.
+
+#include <cstdlib>
+#include <iostream>
+#include <map>
+
+#include "fxpart/json.hpp"
+
+namespace {
+
+using namespace fxpart;
+using nlohmann::json;
+
+void require(bool holds, const char* what) {
+  if (holds) return;
+  std::cerr << "broken promise: " << what << '\n';
+  std::abort();
+}
+
+Context small_context() { return {.limits = {.unpacked_bytes = std::size_t{1} << 20U, .matches = 1000}}; }
+
+const Graph& example() {
+  static const Graph graph = load(FXPART_SOURCE_DIR "/examples/classifier.pt2");
+  return graph;
+}
+
+void question(const Graph& graph) {
+  const std::vector<Node> nodes(graph.nodes().begin(), graph.nodes().end());
+  const std::string saved = to_graph_json(graph);
+  const Graph again = [&] {
+    try {
+      return load_buffer(saved);
+    } catch (const InputError& error) {
+      require(false, error.what());
+      throw;
+    }
+  }();
+  require(again.size() == graph.size(), "graph JSON keeps every node");
+  to_text(summarize(graph));
+  to_text(nodes);
+  to_dot(nodes);
+  to_text(find_sites(nodes));
+  to_text(get_source_partitions(graph, {"nn.Linear", "relu", "F.relu", "aten.add"}));
+  get_source_partitions(graph, {"nn.Linear"}, Compat::torch_2_14);
+  to_text(Effects(graph));
+  to_text(split(graph, [](Node node) { return node.target().size() % 3 != 0; }));
+  require(diff(graph, graph).changes.empty(), "a graph does not differ from itself");
+  to_text(diff(graph, example()));
+  static const Preset preset = builtin_preset("xnnpack");
+  to_text(plan_quantization(graph, preset));
+}
+
+void fuzz_graph(const std::string& bytes) { question(load_buffer(bytes, {}, small_context())); }
+
+void fuzz_archive(const std::string& bytes) { load_buffer("PK\3\4" + bytes, {}, small_context()); }
+
+/// The text stands for each string of a node's metadata, and for a symbolic size.
+void fuzz_metadata(const std::string& text) {
+  static const json skeleton =
+      json::parse(R"({"graph_module": {"graph": {"inputs": [], "outputs": [], "nodes": [
+    {"target": "torch.ops.aten.relu.default", "inputs": [], "outputs": [{"as_tensor": {"name": "y"}}]}]}}})");
+  json document = skeleton;
+  json& graph = document["graph_module"]["graph"];
+  for (const char* key : {"nn_module_stack", "source_fn_stack", "torch_fn", "custom"})
+    graph["nodes"][0]["metadata"][key] = text;
+  graph["tensor_values"]["y"]["sizes"][0]["as_expr"]["expr_str"] = text;
+  const Graph loaded = load_buffer(document.dump(-1, ' ', false, json::error_handler_t::replace));
+  to_text(list_sources(loaded));
+  static_cast<void>(ModuleSelection{.modules = {text}}.select(loaded));
+  require(diff(loaded, loaded).changes.empty(), "a graph does not differ from itself");
+}
+
+void fuzz_stack_trace(const std::string& text) {
+  const FrameRules rules{{"a.b"}, {"/opt", "C:\\x"}, {"torch/nn"}};
+  for (const Frame& frame : parse_stack_trace(text)) static_cast<void>(rules.is_framework(frame.file));
+  static_cast<void>(FrameRules{{text}, {text}, {text}}.is_framework("/opt/torch/nn.py"));
+}
+
+void fuzz_schema(const std::string& text) {
+  Schema schema = Schema::parse(text);
+  schema.name = "aten.conv2d.default";
+  Context context;
+  context.schemas.add(std::move(schema));
+  to_text(Effects(example(), context));
+  diff(example(), example(), context);
+}
+
+void fuzz_pattern(const std::string& text) {
+  to_text(find_matches(example(), Pattern::parse(text), {.budget = 20'000}, small_context()));
+}
+
+json parse_config(const std::string& text) {
+  json document = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (document.is_discarded()) throw QueryError("no JSON");
+  return document;
+}
+
+void fuzz_rules(const std::string& text) {
+  to_text(list_sources(example(), {.rules = parse_config(text).get<SourceRules>()}));
+}
+
+void fuzz_preset(const std::string& text) {
+  to_text(plan_quantization(example(), parse_config(text).get<Preset>(), {}, small_context()));
+}
+
+void fuzz_support(const std::string& text) {
+  const SplitRequest request = parse_config(text).get<SupportRules>().for_graph(example(), small_context());
+  to_text(split(example(), request.support, request.options));
+}
+
+auto* chosen_target() {
+  const std::map<std::string_view, void (*)(const std::string&)> targets{
+      {"graph_json", fuzz_graph},        {"export_json", fuzz_graph},
+      {"archive", fuzz_archive},         {"metadata", fuzz_metadata},
+      {"stack_trace", fuzz_stack_trace}, {"schema", fuzz_schema},
+      {"pattern", fuzz_pattern},         {"rules", fuzz_rules},
+      {"preset", fuzz_preset},           {"support", fuzz_support}};
+  const char* name = std::getenv("FXPART_FUZZ_TARGET");
+  require(name != nullptr && targets.contains(name), "FXPART_FUZZ_TARGET names a target");
+  return targets.at(name);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static auto* const target = chosen_target();
+  try {
+    target(std::string(data, size));
+  } catch (const Error& error) {
+    require(*error.what() != '\0', "a refusal gives its cause");
+  }
+  return 0;
+}
