@@ -21,13 +21,31 @@ if get_option('strict_warnings')
   )
 endif
 
-# Headers of dependencies count as system headers, so that their warnings are not ours.
-boost_dep = dependency('boost', version: '>=1.74', include_type: 'system')
-fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
-json_dep = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
-simdjson_dep = dependency('simdjson', version: '>=3.0', include_type: 'system')
+wants_tests = get_option('tests').disable_auto_if(not is_top).allowed()
+wants_command = wants_tests or get_option('command').disable_auto_if(not is_top).allowed()
+
+# Each library's least version, and the Debian package that has it. One that is absent is fetched by its wrap.
+needed = {
+  'boost': ['1.74', 'libboost-dev'],
+  'fmt': ['9', 'libfmt-dev'],
+  'nlohmann_json': ['3.11', 'nlohmann-json3-dev'],
+  'simdjson': ['3.0', 'libsimdjson-dev'],
+}
+if wants_command
+  needed += {'CLI11': ['2.1', 'libcli11-dev']}
+endif
+found = {}
+missing = []
+foreach name, need : needed
+  # Their headers count as system headers, so that their warnings are not ours.
+  found += {name: dependency(name, version: '>=' + need[0], include_type: 'system', required: false, allow_fallback: true)}
+  if not found[name].found()
+    missing += '@0@ @1@ or later (on Debian, @2@)'.format(name, need[0], need[1])
+  endif
+endforeach
+
 zip_dep = dependency('libzip', version: '>=1.7', include_type: 'system', required: false)
-if not zip_dep.found()
+if not zip_dep.found() and find_program('cmake', required: false).found()
   cmake = import('cmake')
   zip_options = cmake.subproject_options()
   foreach part : ['SHARED_LIBS', 'TOOLS', 'REGRESS', 'EXAMPLES', 'DOC']
@@ -35,15 +53,32 @@ if not zip_dep.found()
   endforeach
   zip_options.add_cmake_defines({'CMAKE_POSITION_INDEPENDENT_CODE': true})
   zip_options.set_install(false)
-  zip_dep = cmake.subproject('libzip', options: zip_options).dependency('zip')
+  zip_project = cmake.subproject('libzip', options: zip_options, required: false)
+  if zip_project.found()
+    zip_dep = zip_project.dependency('zip')
+  endif
 endif
+if not zip_dep.found()
+  missing += 'libzip 1.7 or later (on Debian, libzip-dev)'
+endif
+
+if missing.length() > 0
+  hint = find_program('pkg-config', 'pkgconf', required: false).found() ? '' : '\n  pkg-config, which finds the others'
+  error('fxpart needs these, and could neither find nor fetch them:\n  ' + '\n  '.join(missing) + hint)
+endif
+boost_dep = found['boost']
+fmt_dep = found['fmt']
+json_dep = found['nlohmann_json']
+simdjson_dep = found['simdjson']
 
 public_headers = include_directories('include')
 subdir('src')
 
-wants_tests = get_option('tests').disable_auto_if(not is_top).allowed()
-if wants_tests or get_option('command').disable_auto_if(not is_top).allowed()
+if wants_command
   subdir('tools')
+endif
+if get_option('python') != ''
+  subdir('python')
 endif
 if wants_tests
   subdir('examples')

@@ -67,7 +67,9 @@ class Peers(CommandTest):
         torch.export.save(program, self.folder / "model.pt2")
         quantizer = xnnpack.XNNPACKQuantizer().set_global(xnnpack.get_symmetric_quantization_config())
         annotated = quantizer.annotate(quantizer.transform_for_annotation(program.module()))
-        annotations = {n.name: n.meta.get("quantization_annotation") for n in annotated.graph.nodes if n.op == "call_function"}
+        annotations = {
+            n.name: n.meta.get("quantization_annotation") for n in annotated.graph.nodes if n.op == "call_function"
+        }
         report = self.ask("quant", self.folder / "model.pt2", "--preset", "xnnpack")
         passed_through = {entry["node"] for entry in report["passed_through"]}
 
@@ -84,7 +86,9 @@ class Peers(CommandTest):
 
         def run(order):
             interpreter = torch.fx.Interpreter(program.graph_module)
-            state = [program.state_dict[spec.target].detach().clone() for spec in program.graph_signature.input_specs[:-1]]
+            state = [
+                program.state_dict[spec.target].detach().clone() for spec in program.graph_signature.input_specs[:-1]
+            ]
             interpreter.env = dict(zip(program.graph.nodes, [*state, x], strict=False))
             for name in order:
                 interpreter.env[by_name[name]] = interpreter.run_node(by_name[name])
@@ -92,7 +96,11 @@ class Peers(CommandTest):
 
         split = self.ask("split", fixture("mutating.default"), "--unsupported", "aten.relu_")
         steps = split["schedules"][0]["order"]
-        order = [n for s in steps for n in (split["partitions"][s["partition"]]["nodes"] if "partition" in s else [s["node"]])]
+        order = [
+            n
+            for s in steps
+            for n in (split["partitions"][s["partition"]]["nodes"] if "partition" in s else [s["node"]])
+        ]
         expected = program.module()(x)
         self.assertTrue(torch.equal(run(order), expected))
         self.assertFalse(torch.equal(run(sorted(order, key=lambda name: name == "relu_")), expected))

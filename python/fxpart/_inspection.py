@@ -1,0 +1,90 @@
+"""Call sites, differences, drawings and the viewer."""
+
+from __future__ import annotations
+
+import html
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import _native
+from ._graph import GraphLike, Nodes, converted, load, members, output_path
+from ._matches import encode_preset
+from ._options import Config, Filter, N, Path, Source, by_text, check_count, encode_config, several
+from ._results import Diff, Region, Sites
+
+
+def find_sites(graph: GraphLike[N], nodes: Iterable[N | str | Region[N]]) -> Sites[N]:
+    """Groups nodes by the line of model code that made them. A region counts as its first node."""
+    given = [item.nodes[0] if isinstance(item, Region) else item for item in several(nodes, "nodes")]
+    return _native.find_sites(converted(graph), given)
+
+
+def diff(before: GraphLike[Any], after: GraphLike[Any]) -> Diff:
+    """What changed between two exports, call by call of each module. Either may be a file's graph or a live one."""
+    return _native.diff(converted(before), converted(after))
+
+
+def neighborhood(graph: GraphLike[N], nodes: Nodes[N], radius: int = 1) -> list[N]:
+    """`nodes`, and all within `radius` edges of them in either direction, in graph order."""
+    check_count(radius, "radius")
+    return _native.neighborhood(converted(graph, is_full=False), members(nodes, "nodes"), radius)
+
+
+def to_dot(graph: GraphLike[N], nodes: Nodes[N] | None = None, clusters: Mapping[str, Nodes[N]] | None = None) -> str:
+    """Graphviz's DOT for the graph or some of its nodes, with a labelled box around each of `clusters`."""
+    boxes = [(label, members(inside, "each of clusters")) for label, inside in (clusters or {}).items()]
+    return _native.to_dot(converted(graph), None if nodes is None else members(nodes, "nodes"), boxes)
+
+
+class Page:
+    """One self-contained page that works offline. A notebook shows it inline, `height` pixels tall."""
+
+    def __init__(self, text: str, input_file: bytes | None) -> None:
+        self.html = text
+        self.height = 640
+        self._input_file = input_file
+
+    def save(self, path: Path) -> None:
+        """Writes the page, atomically."""
+        _native.write_file(output_path(path, self._input_file), self.html)
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles, keys and scripts apart from the notebook's.
+        return (
+            f'<iframe srcdoc="{html.escape(self.html)}" title="fxpart view" sandbox="allow-scripts allow-downloads" '
+            f'allowfullscreen style="width: 100%; height: {self.height:d}px; border: 0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<fxpart.Page of {len(self.html):,} characters; save() writes it>"
+
+
+def view(
+    graph: GraphLike[N] | Path,
+    *,
+    sources: Iterable[Source] = (),
+    pattern: str | None = None,
+    preset: Config | None = None,
+    support: Config | None = None,
+    filter_fn: Filter[N] = None,
+    title: str | None = None,
+) -> Page:
+    """The page of `fxpart view`, for a graph or a file.
+
+    Each of `sources`, `pattern`, `preset` and `support` (a file or a dictionary) adds an overlay. `filter_fn` applies
+    to the first three.
+    """
+    if callable(support) or not isinstance(pattern, str | None):
+        raise TypeError("view takes a pattern as text, and support as a file or a dictionary")
+    shown = converted(load(graph) if isinstance(graph, str | os.PathLike) else graph)
+    name = os.path.basename(shown._file).decode(errors="replace") if shown._file else ""
+    options = {
+        "title": name if title is None else title,
+        "sources": by_text(sources, "sources"),
+        "pattern": pattern,
+        "preset": None if preset is None else encode_preset(preset),
+        "support": None if support is None else encode_config(support),
+        "filter_fn": filter_fn,
+    }
+    return Page(_native.to_html(shown, options), shown._file)

@@ -1,0 +1,36 @@
+# The build directory gets the whole package, so that PYTHONPATH=build/python is enough to import it.
+modules = [
+  '__init__.py',
+  '_errors.py',
+  '_graph.py',
+  '_inspection.py',
+  '_live.py',
+  '_matches.py',
+  '_native.pyi',
+  '_options.py',
+  '_results.py',
+  '_sources.py',
+  '_splits.py',
+  'fx.py',
+  'py.typed',
+  'quantizer.py',
+]
+interpreter.install_sources(modules, subdir: 'fxpart')
+copies = []
+foreach file : modules
+  copies += import('fs').copyfile(file)
+endforeach
+
+native = interpreter.extension_module(
+  '_native',
+  native_sources,
+  cpp_args: ['-DNDEBUG', '-DFXPART_VERSION="@0@"'.format(meson.project_version())],
+  # Nothing of the library is exported, so nothing can clash with what PyTorch loads.
+  link_args: cpp.get_supported_link_arguments('-Wl,--exclude-libs,ALL'),
+  link_with: conversion,
+  dependencies: native_deps,
+  override_options: get_option('optimization') in ['2', '3'] ? ['optimization=1'] : [],
+  install: true,
+  subdir: 'fxpart',
+)
+alias_target('python-package', native, copies)

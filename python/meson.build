@@ -1,0 +1,32 @@
+interpreter = import('python').find_installation(get_option('python'), pure: false)
+interpreter_dep = interpreter.dependency(include_type: 'system', required: false)
+if not interpreter_dep.found() or not cpp.has_header('Python.h', dependencies: interpreter_dep)
+  error('the Python package needs the headers of Python @0@ (on Debian, python3-dev)'.format(interpreter.language_version()))
+endif
+pybind11_dep = dependency('pybind11', version: '>=2.10', include_type: 'system', required: false)
+if not pybind11_dep.found()
+  error('the Python package needs pybind11 2.10 or later (on Debian, pybind11-dev)')
+endif
+
+native_deps = [fxpart_static_dep, interpreter_dep, pybind11_dep]
+# Only these run once for each node. The rest is slow to optimize and gains nothing by it.
+conversion = static_library(
+  'conversion',
+  'native/live.cpp',
+  'native/live_objects.cpp',
+  'native/session.cpp',
+  cpp_args: '-DNDEBUG',
+  dependencies: native_deps,
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true,
+)
+native_sources = files(
+  'native/config.cpp',
+  'native/graph.cpp',
+  'native/inspection.cpp',
+  'native/matches.cpp',
+  'native/module.cpp',
+  'native/sources.cpp',
+  'native/splits.cpp',
+)
+subdir('fxpart')

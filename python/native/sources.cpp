@@ -1,0 +1,137 @@
+// Source partitions, chains of them, regions and connectivity.
+
+#include "session.hpp"
+
+namespace fxpart::python {
+namespace {
+
+std::optional<Compat> to_compat(py::handle compat, const Session& session) {
+  if (compat.is_none()) return std::nullopt;
+  const SourceRules& rules = session.context().rules;
+  if (!rules.names.empty() || !rules.prefixes.empty() || !rules.families.empty())
+    throw QueryError("compat gives PyTorch's own answer, to which rules cannot apply");
+  if (compat.equal(py::str("2.4"))) return Compat::torch_2_4;
+  if (compat.equal(py::str("2.14"))) return Compat::torch_2_14;
+  throw QueryError("compat is " + std::string(py::repr(compat)) + ", and should be '2.4', '2.14' or None");
+}
+
+class PartitionWrapper {
+ public:
+  explicit PartitionWrapper(const Session& session)
+      : session_(session), type_(session.type("SourcePartition")) {}
+
+  py::object operator()(const SourcePartition& partition, const py::object& source) const {
+    return Session::call(
+        type_, {session_.wrap(partition.nodes), source, session_.wrap(partition.input_nodes),
+                session_.wrap(partition.output_nodes), session_.wrap(partition.params),
+                to_str(partition.module_path), py::int_(partition.call_index), py::int_(partition.call_id)});
+  }
+
+ private:
+  const Session& session_;
+  py::object type_;
+};
+
+/// `wanted` maps the text of each source to the object that was asked for.
+py::object source_partitions(py::handle owner, const py::dict& wanted, py::handle filter_fn,
+                             py::handle compat) {
+  const Session session(owner);
+  const std::vector<Source> sources = to_sources(wanted);
+  const std::optional<Compat> release = to_compat(compat, session);
+  const Filter filter = session.filter(filter_fn);
+  const SourcePartitions found = without_gil(
+      [&] {
+        return release ? get_source_partitions(session.graph(), sources, *release, filter.test)
+                       : get_source_partitions(session.graph(), sources, filter.test, session.context());
+      },
+      filter.calls_python);
+  warn(found.notes);
+  const PartitionWrapper wrap(session);
+  py::dict result;
+  for (const auto& [text, partitions] : found) {
+    const py::object source = wanted[to_str(text)];
+    if (!partitions.empty())
+      result[source] =
+          Session::list(partitions, [&](const SourcePartition& one) { return wrap(one, source); });
+  }
+  return result;
+}
+
+/// Each step is a dictionary such as `wanted` above.
+py::object sequential_partitions(py::handle owner, const py::list& steps, py::handle filter_fn,
+                                 py::handle compat, const py::dict& flags) {
+  const Session session(owner);
+  std::vector<std::vector<Source>> sources;
+  py::dict asked;
+  for (const py::handle step : steps) {
+    sources.push_back(to_sources(step));
+    asked.attr("update")(step);
+  }
+  const std::optional<Compat> release = to_compat(compat, session);
+  const Filter filter = session.filter(filter_fn);
+  const auto flag = [&](const char* name) { return flags.contains(name) && py::bool_(flags[name]); };
+  const SequenceOptions options{filter.test, flag("fusible"), flag("through_qdq"), flag("through_views"),
+                                flag("non_overlapping")};
+  Sequences found = without_gil(
+      [&] {
+        return release ? find_sequential_partitions(session.graph(), sources, *release, filter.test)
+                       : find_sequential_partitions(session.graph(), sources, options, session.context());
+      },
+      filter.calls_python);
+  warn(found.notes);
+  const PartitionWrapper wrap(session);
+  const auto wrap_chain = [&](const Chain& chain) -> py::object {
+    return py::tuple(Session::list(
+        chain, [&](const SourcePartition& one) { return wrap(one, asked[to_str(one.source)]); }));
+  };
+  const auto wrap_rejected = [&](const RejectedChain& rejected) {
+    return session.make("RejectedChain", wrap_chain(rejected.chain), rejected.reason);
+  };
+  py::object report = session.make("Sequences", Session::list(found.matches, wrap_chain),
+                                   Session::list(found.rejected, wrap_rejected));
+  return session.with_table(std::move(report), std::move(found));
+}
+
+py::object available_sources(py::handle owner, py::handle compat) {
+  const Session session(owner);
+  const std::optional<Compat> release = to_compat(compat, session);
+  const std::vector<SourceCount> sources = without_gil([&] {
+    return release ? list_sources(session.graph(), *release)
+                   : list_sources(session.graph(), session.context());
+  });
+  return Session::list(sources, [&](const SourceCount& source) {
+    return session.make("SourceCount", source.source, to_string(source.kind), source.partitions);
+  });
+}
+
+py::object answer_connectivity(py::handle owner, py::handle first, py::handle second) {
+  const Session session(owner);
+  const std::vector<Node> from = session.nodes(first);
+  const std::vector<Node> to = session.nodes(second);
+  Connectivity answer =
+      without_gil([&] { return connectivity(session.graph(), from, to, session.context()); });
+  py::object report = session.make("Connectivity", answer.direct, answer.reachable, answer.mergeable,
+                                   answer.path, answer.detour, answer.hazards, answer.lifted);
+  return session.with_table(std::move(report), std::move(answer));
+}
+
+template <auto Query>
+py::object of_nodes(py::handle owner, py::handle given) {
+  const Session session(owner);
+  const std::vector<Node> nodes = session.nodes(given);
+  return session.wrap(without_gil([&] { return Query(nodes); }));
+}
+
+}  // namespace
+
+void bind_sources(py::module_& module) {
+  module.def("get_source_partitions", source_partitions);
+  module.def("find_sequential_partitions", sequential_partitions);
+  module.def("list_sources", available_sources);
+  module.def("connectivity", answer_connectivity);
+  module.def("make_region", of_nodes<make_region>);
+  module.def("ancestors", of_nodes<ancestors>);
+  module.def("descendants", of_nodes<descendants>);
+}
+
+}  // namespace fxpart::python

@@ -1,0 +1,20 @@
+"""The sessions of docs/python.md print what they show."""
+
+import contextlib
+import doctest
+import re
+
+from command import ROOT, CommandTest
+
+
+class Manual(CommandTest):
+    def test_sessions(self):
+        page = ROOT / "docs" / "python.md"
+        sessions = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))
+        (self.folder / "examples").symlink_to(ROOT / "examples")
+        report = []
+        with contextlib.chdir(self.folder):
+            test = doctest.DocTestParser().get_doctest(sessions, {}, page.name, str(page), 0)
+            result = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(test, out=report.append)
+        self.assertEqual(result.failed, 0, "".join(report))
+        self.assertGreater(result.attempted, 20)
