@@ -65,14 +65,3 @@ built = [fxpart_command, examples]
 test('cli', python, args: [discover, meson.current_source_dir() / 'cli'], env: environment, depends: built, suite: 'core', timeout: 900)
 test('fuzz', python, args: [discover, meson.current_source_dir() / 'fuzz'], env: environment, suite: 'fuzz', timeout: 900)
 test('package', python, args: [discover, meson.current_source_dir() / 'package'], env: environment, suite: 'package', timeout: 1800)
-
-# Skipped unless tools/test --torch has named a Python that has PyTorch.
-test(
-  'torch',
-  find_program('sh'),
-  args: ['-c', '[ -n "$FXPART_TORCH_PYTHON" ] || exit 77; exec "$FXPART_TORCH_PYTHON" "$@"', 'sh', discover, meson.current_source_dir() / 'pytorch'],
-  env: environment,
-  depends: fxpart_command,
-  suite: 'torch',
-  timeout: 1800,
-)

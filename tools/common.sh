@@ -34,6 +34,7 @@ quietly() {
 # configure DIRECTORY [MESON OPTION...]
 configure() {
   need_packages "${build_packages[@]}"
+  command -v npm >/dev/null || need_packages nodejs npm ca-certificates
   command -v meson >/dev/null || { say "install Meson 1.0 or later, Ninja and a C++20 compiler"; exit 2; }
   [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${@:2}"
 }
@@ -41,9 +42,11 @@ configure() {
 # Builds with checks are made from few, large files, which takes a third of the time.
 checked_build=(-Db_lundef=false -Ddefault_library=static -Dstrict_warnings=true -Dunity=on -Dunity_size=16)
 
+need_clang() { need_packages clang-19 libclang-rt-19-dev llvm-19; }
+
 # configure_sanitized DIRECTORY: ASan and UBSan under clang, with the coverage that libFuzzer needs.
 configure_sanitized() {
-  need_packages clang-19 libclang-rt-19-dev llvm-19
+  need_clang
   CXX=clang++-19 configure "$1" "${checked_build[@]}" -Db_sanitize=address,undefined -Doptimization=1 \
     "-Dcpp_args=-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
 }

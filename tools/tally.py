@@ -1,7 +1,12 @@
-"""Counts the test cases in Meson's testlog.json, prints "N passed, N failed", and fails if any did."""
+"""Counts test cases, prints "N passed, N failed", and fails if any did.
+
+tally.py TESTLOG    reads Meson's testlog.json
+tally.py -- COMMAND...    runs the command, and reads what it prints
+"""
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,12 +20,21 @@ def counts(output: str) -> tuple[int, int]:
     return 1, 0
 
 
-def main(log: Path) -> int:
+def runs(arguments: list[str]) -> list[tuple[str, bool]]:
+    """The output of each test program, and whether it succeeded."""
+    if arguments[0] == "--":
+        done = subprocess.run(arguments[1:], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+        print(done.stdout, end="")
+        return [(done.stdout, done.returncode == 0)]
+    logged = map(json.loads, Path(arguments[0]).read_text().splitlines())
+    return [(run.get("stdout", "") + run.get("stderr", ""), run["result"] == "OK") for run in logged]
+
+
+def main(arguments: list[str]) -> int:
     passed = failed = 0
-    for line in log.read_text().splitlines():
-        run = json.loads(line)
-        cases, failures = counts(run.get("stdout", "") + run.get("stderr", ""))
-        if run["result"] != "OK" or cases == 0:
+    for output, succeeded in runs(arguments):
+        cases, failures = counts(output)
+        if not succeeded or cases == 0:
             failures = max(failures, 1)
         passed += max(cases - failures, 0)
         failed += failures
@@ -29,4 +43,4 @@ def main(log: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(sys.argv[1:]))

@@ -7,7 +7,6 @@ checked as one. Its analyzer looks into included files only from a file named Un
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 from collections import defaultdict
@@ -21,10 +20,12 @@ KEPT_FLAG = re.compile(r"-(I|isystem|D|std=|pthread)")
 
 
 def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
-    entries = json.loads((build / "compile_commands.json").read_text())
+    targets = json.loads((build / "meson-info" / "intro-targets.json").read_text())
     return {
-        (build / entry["file"]).resolve(): tuple(flag for flag in shlex.split(entry["command"]) if KEPT_FLAG.match(flag))
-        for entry in entries
+        Path(source).resolve(): tuple(flag for flag in part["parameters"] if KEPT_FLAG.match(flag))
+        for target in targets
+        for part in target["target_sources"]
+        for source in part.get("sources", []) + part.get("unity_sources", [])
     }
 
 

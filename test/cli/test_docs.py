@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 
-from command import FXPART, ROOT, CommandTest
+from command import FIXTURES, FXPART, ROOT, CommandTest, fixture
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -38,6 +38,20 @@ class Docs(CommandTest):
 
         self.assertEqual(output_of("partitions"), "head.0 feeds a ReLU\n")
         self.assertIn("2 partitions", output_of("split"))
+
+    def test_the_json_schema_agrees_with_the_reader(self):
+        def fits(*files):
+            instances = [part for file in files for part in ("--instance", file)]
+            command = ["jsonschema", *instances, ROOT / "docs" / "graph.schema.json"]
+            return subprocess.run(command, capture_output=True).returncode == 0
+
+        written = [self.run_fxpart("convert", fixture(name))[0] for name in ("branching.strict", "dynamic.core")]
+        graphs = [*written, *blocks(ROOT / "docs" / "files.md", "json")]
+        self.assertTrue(fits(FIXTURES / "version_1.json", *(self.write(f"{i}.json", g) for i, g in enumerate(graphs))))
+        for wrong in ({"op": "call"}, {"args": [[{"name": "x"}]]}, {"value": {"shape": [1.5]}}, {"kwargs": [["a"]]}):
+            file = self.write("wrong.json", {"nodes": [{"name": "x", "op": "placeholder"} | wrong]})
+            self.assertFalse(fits(file), wrong)
+            self.refusal("info", file)
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
