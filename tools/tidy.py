@@ -19,13 +19,20 @@ EXTRA_FLAGS = ["-w", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"
 KEPT_FLAG = re.compile(r"-(I|isystem|D|std=|pthread)")
 
 
+def sources_of(part: dict[str, list[str]]) -> list[Path]:
+    """In a unity build Meson lists only the files that include the sources."""
+    joined = [Path(name) for name in part.get("generated_sources", []) if "-unity" in name]
+    included = [name for file in joined for name in re.findall("#include<(.*)>", file.read_text())]
+    return [Path(name) for name in part.get("sources", []) + included]
+
+
 def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
     targets = json.loads((build / "meson-info" / "intro-targets.json").read_text())
     return {
-        Path(source).resolve(): tuple(flag for flag in part["parameters"] if KEPT_FLAG.match(flag))
+        source.resolve(): tuple(flag for flag in part["parameters"] if KEPT_FLAG.match(flag))
         for target in targets
         for part in target["target_sources"]
-        for source in part.get("sources", []) + part.get("unity_sources", [])
+        for source in sources_of(part)
     }
 
 
