@@ -106,8 +106,10 @@ class Converter {
     const py::object meta = meta_.attribute_of(node);
     if (PyDict_Check(meta.ptr()) == 0) throw BadNode("its meta is not a dict");
     const py::object target = target_.attribute_of(node);
-    NodeSpec spec{
-        .name = name, .op = op_of(node), .target = reader_.name(target), .meta = reader_.sources_of(meta)};
+    NodeSpec spec{.name = name, .op = op_of(node), .target = reader_.name(target)};
+    const bool is_call = spec.op >= Op::call_function && spec.op <= Op::call_module;
+    // Only PyTorch's own answers put other nodes in a partition.
+    if (is_call || detail_.is_full || !detail_.infers_sources) spec.meta = reader_.sources_of(meta);
     py::object example = reader_.example(meta);
     if (spec.op == Op::placeholder) {
       if (scope.path.empty()) spec.state = state_of_placeholder(name, example);

@@ -1,6 +1,17 @@
 #include "live_objects.hpp"
 
+#include <algorithm>
+
 namespace fxpart::python {
+namespace {
+
+/// A short string's characters follow its header.
+void prefetch_text(const PyObject* text) {
+  __builtin_prefetch(text);
+  __builtin_prefetch(reinterpret_cast<const PyASCIIObject*>(text) + 1);
+}
+
+}  // namespace
 
 std::string_view ObjectReader::text(py::handle object) {
   if (PyUnicode_Check(object.ptr()) != 0) {
@@ -89,12 +100,20 @@ Metadata ObjectReader::sources_of(py::handle meta) {
   if (!modules) return metadata;
   if (PyDict_Check(modules.ptr()) == 0)
     throw BadNode("nn_module_stack should be a dict, not " + std::string(py::repr(modules)));
-  metadata.nn_module_stack.reserve(static_cast<std::size_t>(PyDict_GET_SIZE(modules.ptr())));
+  // Every node has its own tuples and strings, so the time goes on cache misses. These passes overlap them.
+  entries_.clear();
   PyObject* key = nullptr;
   PyObject* entry = nullptr;
   for (Py_ssize_t position = 0; PyDict_Next(modules.ptr(), &position, &key, &entry) != 0;) {
-    const auto [path, class_name] = source_frame(entry, "each entry of nn_module_stack");
-    metadata.nn_module_stack.push_back({text(key), path, class_name});
+    prefetch_text(key);
+    __builtin_prefetch(entry);
+    entries_.emplace_back(key, entry);
+  }
+  for (const auto& frame : entries_) std::ranges::for_each(items_of(frame.second), prefetch_text);
+  metadata.nn_module_stack.reserve(entries_.size());
+  for (const auto& frame : entries_) {
+    const auto [path, class_name] = source_frame(frame.second, "each entry of nn_module_stack");
+    metadata.nn_module_stack.push_back({text(frame.first), path, class_name});
   }
   paths_.normalize(metadata.nn_module_stack);
   return metadata;

@@ -91,6 +91,7 @@ class ObjectReader {
   std::unordered_map<PyObject*, std::pair<py::object, std::string_view>> dtypes_;
   py::dict expressions_;
   std::deque<std::string> kept_;
+  std::vector<std::pair<PyObject*, PyObject*>> entries_;
   ModulePaths paths_;
 };
 
