@@ -99,6 +99,12 @@ class StorageAnalysis {
     const OperatorEffects& effects = effects_[operators_.index(call)];
     for (const auto& rule : effects.writes)
       for_each_input(rule, [&](Node input) { add_write(call, input, rule.basis); });
+    if (const Argument* out = effects.is_unknown ? op.argument(call, "out") : nullptr) {
+      out->for_each_node([&](NodeId id) {
+        add_write(call, graph_[id], Basis::name);
+        add_alias(call, graph_[id], Basis::name, std::nullopt);
+      });
+    }
     for (const auto& rule : effects.aliases) {
       for_each_input(rule, [&](Node input) { add_alias(call, input, rule.basis, rule.result); });
     }

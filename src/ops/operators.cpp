@@ -56,6 +56,17 @@ Operator describe(std::string name, const Schemas* schemas) {
   return op;
 }
 
+bool calls_known_layer(Node node) {
+  if (node.op() != Op::call_module) return false;
+  const std::vector<ModuleFrame>& stack = node.meta().nn_module_stack;
+  return !stack.empty() && stack.back().path == node.target();
+}
+
+/// A layer's target is whatever the model calls it, such as `relu` for a Tanh, so its class stands in.
+std::string_view callee_of(Node call) {
+  return calls_known_layer(call) ? call.meta().nn_module_stack.back().class_name : call.target();
+}
+
 }  // namespace
 
 const Schema* Operator::schema() const {
@@ -89,7 +100,8 @@ const Argument* Operator::argument(Node call, std::string_view parameter) const 
 Operators::Operators(const Graph& graph, const Context& context) {
   const Schemas* schemas = &context.schemas;
   const SourceRules& rules = context.rules;
-  if (rules.names.empty() && rules.prefixes.empty()) {
+  if (rules.names.empty() && rules.prefixes.empty() &&
+      std::ranges::none_of(graph.nodes(), calls_known_layer)) {
     all_.reserve(graph.targets().size());
     for (const std::string_view target : graph.targets())
       all_.push_back(describe(rules.rename(target), schemas));
@@ -98,7 +110,7 @@ Operators::Operators(const Graph& graph, const Context& context) {
   std::map<std::string, std::uint32_t> known;
   for (const Node node : graph.nodes()) {
     const auto [entry, is_new] =
-        known.emplace(node.is_call() ? rules.rename(node.target(), node) : "", all_.size());
+        known.emplace(node.is_call() ? rules.rename(callee_of(node), node) : "", all_.size());
     if (is_new) all_.push_back(describe(entry->first, schemas));
     index_by_node_.push_back(entry->second);
   }

@@ -51,13 +51,24 @@ TEST_CASE("a traced graph's layers and methods have effects without schemas") {
   const Argument same = layer("same", "torch.nn.Identity", x, {});
   const Argument dense =
       builder.add({.name = "dense", .op = Op::call_method, .target = "contiguous", .args = {same}});
-  layer("pure", "torch.nn.ReLU", x, {{"inplace", false}});
+  layer("pure_", "torch.nn.ReLU", x, {{"inplace", false}});
   layer("act", "torch.nn.ReLU", dense, {{"inplace", true}});
   const Graph graph = builder.build();
   const Effects effects(graph);
   CHECK(pairs(effects.writes()) == "act>dense ");
   CHECK(pairs(effects.aliases()) == "same>x dense>same act>dense ");
-  CHECK(ordered(effects.orderings()) == Contains("pure<act"));
+  CHECK(ordered(effects.orderings()) == Contains("pure_<act"));
+}
+
+TEST_CASE("a function without a schema writes its out argument") {
+  GraphBuilder builder;
+  const Argument x = builder.placeholder("x");
+  builder.add(
+      {.name = "sin", .target = "torch.sin", .args = {x}, .kwargs = {{"out", builder.placeholder("y")}}});
+  const Graph graph = builder.build();
+  const Effects effects(graph);
+  CHECK(pairs(effects.writes()) == "sin>y ");
+  CHECK(pairs(effects.aliases()) == "sin>y ");
 }
 
 TEST_CASE("the input check of an unlifted module is a known operator") {
