@@ -132,6 +132,11 @@ class Partitions(LiveTest):
             )
             self.assertEqual([members(parts) for parts in found.values()], [[["linear"]], [["linear_1"]]])
 
+    def test_a_traced_layer_goes_by_its_class_and_not_by_its_name(self):
+        module = nn.Sequential()
+        module.relu, module.act = nn.Tanh(), nn.ReLU()
+        self.assertEqual(members(fxpart.find_matches(torch.fx.symbolic_trace(module), "relu(x)").matches), [["act"]])
+
     def test_nested_graphs_give_their_own_nodes(self):
         program = exported("branching", strict=True)
         for graph in (program, program.graph, program.module()):
@@ -293,4 +298,5 @@ class Conversion(LiveTest):
         self.assertIsInstance(report.matches[0].weights[0].state, torch.fx.Node)
         (site,) = fxpart.find_sites(program, get_source_partitions(program, [F.silu])[F.silu]).sites
         self.assertEqual((len(site.nodes), site.code), (2, "return self.down(self.up(x) * F.silu(self.gate(x)))"))
-        self.assertIn("gated_mlp", fxpart.view(program, sources=[nn.Linear], preset="transformer").html)
+        page = fxpart.view(program, sources=[nn.Linear], preset="transformer")
+        self.assertTrue("gated_mlp" in page.html)

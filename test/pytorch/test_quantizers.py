@@ -1,5 +1,6 @@
 """fxpart inside torchao's X86 quantizer, and its own quantizer beside ExecuTorch's."""
 
+import copy
 import re
 import runpy
 import unittest
@@ -12,7 +13,7 @@ from command import ROOT
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 from fxpart.quantizer import PresetQuantizer
 from test_peers import QuantizerCorners
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, prepare_qat_pt2e
 from torchao.quantization.pt2e.quantizer import ComposableQuantizer
 from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
 from zoo import exported, model
@@ -93,6 +94,17 @@ class Preset(unittest.TestCase):
         inputs = (torch.randn(1, 2, 4, 4),)
         program = torch.export.export(QuantizerCorners().eval(), inputs, strict=True)
         self.check_against_executorch(program, [program], inputs, is_per_channel=False)
+
+    def test_quantization_aware_training(self):
+        config, (module, inputs) = xnnpack.get_symmetric_quantization_config(is_qat=True), model("classifier")
+        results = []
+        for quantizer in (PresetQuantizer("xnnpack", config), xnnpack.XNNPACKQuantizer().set_global(config)):
+            program = torch.export.export(copy.deepcopy(module), inputs, strict=True)
+            prepared = prepare_qat_pt2e(program.module(), quantizer)
+            prepared(*inputs)
+            results.append(listing(convert_pt2e(prepared)))
+        self.assertGreater(len(results[0]), 20)
+        self.assertEqual(*results)
 
     def test_other_presets_keep_the_model_close(self):
         for name, preset in (("decoder", "transformer"), ("classifier", ROOT / "examples" / "npu_preset.json")):

@@ -30,7 +30,7 @@ class Wheel(InstallTest):
         self.call(self.scripts / "fxpart", "view", "model.pt2", "-o", "page.html")
         page = self.call(self.scripts / "python", "-c", "import fxpart; print(fxpart.view('model.pt2').html)")
         for text in (page, (self.folder / "page.html").read_text()):
-            self.assertIn("conv2d_2", text)
+            self.assertTrue("conv2d_2" in text)
 
     def libraries_of(self, program):
         return [Path(path) for path in re.findall(r"(/\S+) \(0x", self.call("ldd", program))]
