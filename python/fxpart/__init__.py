@@ -9,6 +9,9 @@ nodes. `fxpart.fx` has PyTorch's and torchao's signatures, and `fxpart.quantizer
 import PyTorch.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from . import _native
 from ._errors import BudgetError, Error, GraphWarning, InputError, OutputError, PatternError, QueryError
 from ._graph import Graph, Node, extract, load, save, summarize
@@ -143,3 +146,13 @@ __all__ = [
     "validate_partitions",
     "view",
 ]
+
+if _typing.TYPE_CHECKING:
+    from . import fx as fx
+    from . import quantizer as quantizer
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("fx", "quantizer"):
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

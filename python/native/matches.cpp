@@ -21,7 +21,7 @@ py::object wrap_miss(const Session& session, const Miss& miss) {
   return session.make("Miss", miss.anchor, miss.node, miss.reason, miss.matched);
 }
 
-/// A search as Python's `MatchOptions` describe it.
+/// A search as the package's keywords describe it.
 struct Search {
   Search(const Session& session, const std::string& text, py::handle given)
       : pattern(Pattern::parse(text, to_strings(given["definitions"]))),

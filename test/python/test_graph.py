@@ -154,9 +154,9 @@ class Package(CommandTest):
             sys.path.insert(0, sys.argv[1])
             import fxpart
             fxpart.split(fxpart.load(sys.argv[2]), {})
-            for name in ("fxpart.fx", "fxpart.quantizer"):
+            for name in ("fx", "quantizer"):
                 try:
-                    __import__(name)
+                    getattr(fxpart, name)
                 except ImportError as error:
                     print(*error.__notes__)
         """

@@ -68,8 +68,11 @@ class MissingPieces(InstallTest):
             exec pkg-config "$@"
         """
         self.write("pkg-config", wrapper).chmod(0o755)
-        hiding = self.write("hiding.ini", f"[binaries]\npkgconfig = '{self.folder}/pkg-config'\ncmake = 'false'\n")
-        options = "--wrap-mode=nofallback", "-Dtests=disabled", "-Dviewer=disabled", f"-Dpython={sys.executable}"
+        hiding = self.write(
+            "hiding.ini",
+            f"[binaries]\npkgconfig = '{self.folder}/pkg-config'\ncmake = 'false'\npybind11-config = 'false'\n",
+        )
+        options = "--wrap-mode=nodownload", "-Dtests=disabled", "-Dviewer=disabled", f"-Dpython={sys.executable}"
         output = self.call("meson", "setup", "out", ROOT, "--native-file", hiding, *options, succeeds=False)
         return output[output.rindex("ERROR") :]
 
@@ -77,3 +80,6 @@ class MissingPieces(InstallTest):
         message = self.refusal_without("simdjson", "libzip")
         self.assertRegex(message, r"(?s)simdjson 3.0 or later \(on Debian, libsimdjson-dev\).*libzip-dev")
         self.assertNotIn("libfmt-dev", message)
+
+    def test_pybind11_is_named(self):
+        self.assertIn("needs pybind11 2.10 or later (on Debian, pybind11-dev)", self.refusal_without("pybind11"))
