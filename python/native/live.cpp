@@ -85,9 +85,9 @@ class Converter {
       try {
         add(scope, node, scope.names.back());
       } catch (const BadNode& error) {
-        const std::string place = "node '" + std::string(scope.names.back()) + "'";
-        throw InputError(InputError::Kind::invalid, path.empty() ? place : place + " of graph '" + path + "'",
-                         error.what());
+        std::string place = std::string("node '").append(scope.names.back()).append("'");
+        if (!path.empty()) place.append(" of graph '").append(path).append("'");
+        throw InputError(InputError::Kind::invalid, std::move(place), error.what());
       }
     }
   }
@@ -192,7 +192,7 @@ class Converter {
 
   void describe_function(py::handle node, py::handle target, NodeSpec& spec) {
     if (spec.op == Op::call_function && reader_.callable(target).is_operator) {
-      if (detail_.is_full) add_schema(target, spec);
+      if (detail_.is_full) name_arguments(target, spec);
       return;
     }
     // Export's own arithmetic on sizes, and its picking of results, come from no call of the model.
@@ -206,26 +206,27 @@ class Converter {
     infer_source(node, spec, spec.target);
   }
 
-  /// An operator that is not built in brings its own schema, so its writes are known.
-  void add_schema(py::handle target, NodeSpec& spec) {
-    const auto [entry, is_new] = added_schemas_.try_emplace(target.ptr());
-    if (is_new) {
-      const py::object text = reader_.helper("describe_schema")(target);
-      try {
-        if (!text.is_none()) entry->second = Schema::parse(reader_.text(text));
-      } catch (const InputError&) {
-        // It is then one of the result's unknown operators.
-        entry->second.reset();
-      }
-      const std::optional<Schema> known =
-          entry->second ? context_.schemas.find(entry->second->name) : std::nullopt;
-      if (known) entry->second.reset();
-      if (entry->second) context_.schemas.add(*entry->second);
+  /// An operator that is not built in brings its own schema, so its writes are known. Returns the schema's
+  /// parameters if it was added.
+  std::vector<SchemaArgument> add_schema(py::handle target) {
+    const py::object text = reader_.helper("describe_schema")(target);
+    if (text.is_none()) return {};
+    try {
+      const Schema schema = Schema::parse(reader_.text(text));
+      if (context_.schemas.find(schema.name)) return {};
+      context_.schemas.add(schema);
+      return schema.arguments;
+    } catch (const InputError&) {
+      // It is then one of the result's unknown operators.
+      return {};
     }
-    if (!entry->second) return;
-    const std::vector<SchemaArgument>& parameters = entry->second->arguments;
-    for (std::size_t i = 0; i < std::min(spec.args.size(), parameters.size()); ++i)
-      spec.arg_names.emplace_back(parameters[i].name);
+  }
+
+  void name_arguments(py::handle target, NodeSpec& spec) {
+    const auto [entry, is_new] = added_schemas_.try_emplace(target.ptr());
+    if (is_new) entry->second = add_schema(target);
+    for (std::size_t i = 0; i < std::min(spec.args.size(), entry->second.size()); ++i)
+      spec.arg_names.emplace_back(entry->second[i].name);
   }
 
   void add_arguments(Scope& scope, py::handle node, NodeSpec& spec) {
@@ -316,7 +317,7 @@ class Converter {
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<PyObject*, NodeId> ids_;
   std::unordered_set<PyObject*> inferred_;
-  std::unordered_map<PyObject*, std::optional<Schema>> added_schemas_;
+  std::unordered_map<PyObject*, std::vector<SchemaArgument>> added_schemas_;
 };
 
 Provenance read_provenance(py::handle program) {
