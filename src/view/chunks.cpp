@@ -1,4 +1,4 @@
-// Keeps every level of the outline small enough to lay out at once.
+// Keeps every level of the outline small enough to read and to lay out at once.
 
 #include <fmt/format.h>
 
@@ -15,6 +15,9 @@ namespace {
 constexpr std::size_t most_items = 150;
 constexpr std::size_t shortest_chunk = 25;
 constexpr std::size_t longest_chunk = 60;
+constexpr std::size_t shortest_glue = 6;
+/// Glue is at most one part in this many of its group.
+constexpr std::size_t glue_ratio = 4;
 
 /// Which item holds each node that has a box, at any depth.
 std::unordered_map<Node, std::size_t> positions_of(const Outline& outline, std::span<const Item> items) {
@@ -67,6 +70,16 @@ std::string_view end_name(const Outline& outline, Item item, bool is_last) {
   return item.node ? item.node.name() : outline.groups[item.group].label;
 }
 
+void append_chunk(Outline& outline, std::size_t index, std::span<const Item> members) {
+  Group chunk{.kind = Group::Kind::chunk,
+              .label = fmt::format("{} … {}", end_name(outline, members.front(), false),
+                                   end_name(outline, members.back(), true)),
+              .path = outline.groups[index].path,
+              .items = {members.begin(), members.end()}};
+  outline.groups[index].items.push_back({.group = outline.groups.size()});
+  outline.groups.push_back(std::move(chunk));
+}
+
 void cut_once(Outline& outline, std::size_t index) {
   const std::vector<Item> items = std::exchange(outline.groups[index].items, {});
   const std::vector<std::ptrdiff_t> crossings = crossings_of(outline, items);
@@ -78,18 +91,38 @@ void cut_once(Outline& outline, std::size_t index) {
         if (crossings[cut] < crossings[end]) end = cut;
       }
     }
-    const std::span<const Item> members = std::span(items).subspan(start, end - start);
-    Group chunk{.kind = Group::Kind::chunk,
-                .label = fmt::format("{} … {}", end_name(outline, members.front(), false),
-                                     end_name(outline, members.back(), true)),
-                .path = outline.groups[index].path,
-                .items = {members.begin(), members.end()}};
-    outline.groups[index].items.push_back({.group = outline.groups.size()});
-    outline.groups.push_back(std::move(chunk));
+    append_chunk(outline, index, std::span(items).subspan(start, end - start));
   }
 }
 
 }  // namespace
+
+void tuck_away_glue(Outline& outline) {
+  const auto is_module = [&](const Item& item) {
+    const Group::Kind kind = outline.groups[item.group].kind;
+    return !item.node && (kind == Group::Kind::module || kind == Group::Kind::repeat);
+  };
+  const auto ends_glue = [&](const Item& item) {
+    return item.node ? !item.node.is_call() : outline.groups[item.group].kind != Group::Kind::source;
+  };
+  for (std::size_t index = 0, count = outline.groups.size(); index < count; ++index) {
+    if (outline.groups[index].items.size() <= shortest_glue) continue;
+    const std::vector<Item> items = std::exchange(outline.groups[index].items, {});
+    const auto positions = positions_of(outline, items);
+    const auto own_nodes = static_cast<std::size_t>(
+        std::ranges::count_if(positions, [&](const auto& entry) { return !is_module(items[entry.second]); }));
+    const bool has_glue = own_nodes * glue_ratio <= positions.size();
+    for (auto start = items.begin(); start != items.end();) {
+      const std::span<const Item> run(start, has_glue ? std::find_if(start, items.end(), ends_glue) : start);
+      if (run.size() < shortest_glue) {
+        outline.groups[index].items.push_back(*start++);
+        continue;
+      }
+      append_chunk(outline, index, run);
+      start += std::ssize(run);
+    }
+  }
+}
 
 void cut_into_chunks(Outline& outline) {
   for (std::size_t index = 0, count = outline.groups.size(); index < count; ++index) {

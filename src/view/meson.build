@@ -26,5 +26,5 @@ if has_viewer
     command: [node, bundle, 'build', npm_dir, '@OUTPUT@', '@DEPFILE@'],
   )
 else
-  view_sources += files('no_page_template.cpp')
+  view_sources += configure_file(input: 'no_page_template.cpp.in', output: 'no_page_template.cpp', copy: true)
 endif

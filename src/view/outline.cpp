@@ -53,6 +53,12 @@ std::string_view relative_path(std::string_view path, std::string_view outer) {
   return is_inside ? path.substr(outer.size() + 1) : path;
 }
 
+/// Export gives the call of a `no_grad` or autocast block only the root, wherever the block is.
+bool records_modules(Node node) {
+  const std::span<const ModuleFrame> frames = own_modules(node);
+  return !frames.empty() && !(frames.back().path.empty() && runs_nested_graph(node));
+}
+
 class TreeBuilder {
  public:
   TreeBuilder(const Graph& graph, const Operators& operators, const Context& context)
@@ -118,6 +124,7 @@ class TreeBuilder {
     if (group.kind != Group::Kind::module) group.path = outline_.groups[parent].path;
     outline_.groups[parent].items.push_back({.group = outline_.groups.size()});
     outline_.groups.push_back(std::move(group));
+    parents_.push_back(parent);
     return outline_.groups.size() - 1;
   }
 
@@ -130,13 +137,20 @@ class TreeBuilder {
     return entry->second;
   }
 
-  std::size_t group_of_call(Node node, std::span<const ModuleFrame> already_open) {
-    std::size_t group = roots_.at(&node.subgraph());
-    const std::span<const ModuleFrame> frames = own_modules(node);
-    for (std::size_t depth = 0; depth < frames.size(); ++depth) {
-      const ModuleFrame& frame = frames[depth];
-      if (frame.path.empty() || std::ranges::count(already_open, frame.path, &ModuleFrame::path) > 0)
-        continue;
+  /// Whether `group` lies in a call of the module at `path`.
+  [[nodiscard]] bool is_within(std::size_t group, std::string_view path) const {
+    while (group != 0 && outline_.groups[group].path != path) group = parents_[group];
+    return outline_.groups[group].path == path;
+  }
+
+  /// The group of the first `count` modules in the node's stack.
+  std::size_t module_group(Node node, std::size_t count) {
+    const std::size_t root = roots_.at(&node.subgraph());
+    std::size_t group = root;
+    for (std::size_t depth = 0; depth < count; ++depth) {
+      const ModuleFrame& frame = own_modules(node)[depth];
+      // The stack in a nested graph repeats the modules that hold its call.
+      if (is_within(root, frame.path)) continue;
       group = group_for(group, module_calls_[node.index()][depth], frame.path, [&] {
         const std::string_view label = relative_path(frame.path, outline_.groups[group].path);
         // A bare index says little away from its container.
@@ -145,6 +159,28 @@ class TreeBuilder {
                      frame.class_name};
       });
     }
+    return group;
+  }
+
+  /// How many module calls, from the outermost inwards, hold both nodes.
+  [[nodiscard]] std::size_t shared_modules(Node a, Node b) const {
+    const auto [first, second] = std::pair(own_modules(a), own_modules(b));
+    std::size_t depth = 0;
+    while (depth < std::min(first.size(), second.size()) && first[depth].path == second[depth].path &&
+           module_calls_[a.index()][depth] == module_calls_[b.index()][depth])
+      ++depth;
+    return depth;
+  }
+
+  /// A call that records no modules, such as one that export inserts, goes into those that run both before
+  /// and after it. Outside them it would seem to form a cycle with them.
+  std::size_t group_of_call(Node node, std::span<const Node> calls_in_modules) {
+    const std::span<const ModuleFrame> frames = own_modules(node);
+    const auto next = std::ranges::lower_bound(calls_in_modules, node);
+    const bool lies_between =
+        !records_modules(node) && next != calls_in_modules.begin() && next != calls_in_modules.end();
+    const std::size_t group = lies_between ? module_group(*next, shared_modules(*std::prev(next), *next))
+                                           : module_group(node, frames.size());
     const std::string& family = outline_.families[node.index()];
     if (const std::size_t call = source_calls_[node.index()])
       return group_for(group, call, {}, [&] { return Group{Group::Kind::source, family}; });
@@ -161,9 +197,10 @@ class TreeBuilder {
 
   void place_nodes(const Subgraph& subgraph) {
     const std::size_t root = roots_.at(&subgraph);
-    const std::span<const ModuleFrame> already_open = subgraph.calls.empty()
-                                                          ? std::span<const ModuleFrame>()
-                                                          : enclosing_modules(subgraph.calls.front().node);
+    std::vector<Node> calls_in_modules;
+    for (const Node node : subgraph.nodes) {
+      if (node.is_call() && has_box(node) && records_modules(node)) calls_in_modules.push_back(node);
+    }
     const auto is_input = [&](Node node) { return node.op() == Op::placeholder && has_box(node); };
     const bool has_many_inputs =
         std::cmp_greater(std::ranges::count_if(subgraph.placeholders, is_input), few_inputs);
@@ -172,7 +209,7 @@ class TreeBuilder {
     };
     for (const Node node : subgraph.nodes) {
       if (!has_box(node) || waits_for_reader(node)) continue;
-      const std::size_t group = node.is_call() ? group_of_call(node, already_open) : root;
+      const std::size_t group = node.is_call() ? group_of_call(node, calls_in_modules) : root;
       for (const Node input : node.inputs()) {
         if (waits_for_reader(input) && input.users().front() == node)
           outline_.groups[input.users().size() == 1 ? group : root].items.push_back({input});
@@ -202,6 +239,7 @@ class TreeBuilder {
   std::size_t calls_ = 0;
   std::vector<std::vector<std::size_t>> module_calls_;
   std::vector<std::size_t> source_calls_;
+  std::vector<std::size_t> parents_{0};
   std::map<const Subgraph*, std::size_t> roots_;
   std::map<std::tuple<std::size_t, std::size_t, std::string_view>, std::size_t> children_;
 };
@@ -230,6 +268,7 @@ Outline make_outline(const Graph& graph, const Operators& operators, const Conte
   Outline outline = TreeBuilder(graph, operators, context).build();
   dissolve_needless_groups(outline);
   fold_repeats(outline, operators);
+  tuck_away_glue(outline);
   cut_into_chunks(outline);
   return outline;
 }

@@ -25,7 +25,7 @@ struct Group {
     module,  ///< One call of a module.
     source,  ///< One call of a function that left several operators.
     repeat,  ///< Modules that are alike and follow one another.
-    chunk,   ///< Consecutive items of a group that has too many to lay out.
+    chunk,   ///< Consecutive items that would crowd their group.
   };
 
   Kind kind = Kind::graph;
@@ -54,6 +54,9 @@ Outline make_outline(const Graph& graph, const Operators& operators, const Conte
 
 /// Puts each run of like modules into a group of the kind `repeat`.
 void fold_repeats(Outline& outline, const Operators& operators);
+
+/// Where modules do most of a group's work, puts each long run of its own operators into a chunk.
+void tuck_away_glue(Outline& outline);
 
 /// Cuts each group that has too many items into chunks, where few values cross.
 void cut_into_chunks(Outline& outline);

@@ -52,10 +52,15 @@ std::string why_unmatched(Node node, const MissTable& misses, const Program& pro
   if (const auto miss = misses.find(node); miss != misses.end()) return miss->second.miss->reason;
   if (!program.may_hold(node)) return fmt::format("no call of the pattern names {}", node.target());
   // No attempt got as far as the node, so the trouble lies with what reads it.
+  std::vector<std::string> readers;
   for (const Node user : node.users()) {
     if (const auto miss = misses.find(user); miss != misses.end()) return miss->second.miss->reason;
+    readers.push_back(user.is_call() ? fmt::format("{} ({})", user.name(), user.target())
+                                     : "the graph's output");
   }
-  return "what reads it leads to no output of the pattern";
+  if (readers.empty()) readers.emplace_back("nothing");
+  return fmt::format("{} is read by {}, which leads to no output of the pattern", node.name(),
+                     fmt::join(readers, " and "));
 }
 
 /// One search explains every node, where `explain_match` would search once for each.
@@ -68,7 +73,7 @@ void explain_misses(Overlay& overlay, const Graph& graph, const Pattern& pattern
   for (const Match& match : search.run(&misses)) {
     for (const Node node : match.nodes) is_matched[node.index()] = true;
   }
-  Overlay::Category near{"named, not matched", Tone::alert};
+  Overlay::Category near{"unmatched", Tone::alert};
   for (const Node node : graph.nodes()) {
     if (!is_operation(node) || is_matched[node.index()]) continue;
     overlay.reasons[why_unmatched(node, misses, search.program())].push_back(node);
@@ -86,9 +91,9 @@ Overlay matches_overlay(const Graph& graph, const Pattern& pattern, const NodeFi
   Overlay overlay{.id = "matches",
                   .title = "Matches",
                   .noun = {"match", "matches"},
-                  .summary = {{"Matches", std::to_string(found.matches.size())}},
+
                   .notes = found.notes,
-                  .categories = {{"match", Tone::by_region}},
+                  .categories = {{"matches", Tone::by_region}},
                   .question = "Why it did not match",
                   .findings_title = "Unmatched, by operator"};
   for (const Match& match : found.matches) {
@@ -186,7 +191,7 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
                   {"Calls", share(result.delegated_calls, result.delegated_calls + result.fallbacks.size())},
                   {"Moved", byte_size(result.bytes)}},
       .notes = notes_on(result, request.warnings),
-      .categories = {{"partition", Tone::by_region}, {"on fallback", Tone::alert}},
+      .categories = {{"partitions", Tone::by_region}, {"fell back", Tone::alert}},
       .question = "Why it fell back",
       .findings_title = "Fallbacks, by operator"};
   for (const Region& partition : result.partitions) {

@@ -275,7 +275,7 @@ Facts graph_facts(const Graph& graph) {
   Facts facts{{"Class", short_class(root_class(graph))},
               {"PyTorch", summary.provenance.torch_version},
               {"Dialect", summary.provenance.dialect},
-              {"Calls", fmt::format("{} of {}", summary.calls, text::counted(summary.operators, "operator"))},
+              {"Calls", std::to_string(summary.calls)},
               {"Graphs", summary.graphs > 1 ? std::to_string(summary.graphs) : ""}};
   for (const auto& [kind, total] : summary.state) {
     std::string label = fmt::format("{}s", to_string(kind));

@@ -10,7 +10,7 @@ struct PageTemplate {
   std::string_view after_data;
 };
 
-/// viewer/bundle.js writes the definition. Without Node.js it is no_page_template.cpp's, which is empty.
+/// viewer/bundle.js writes the definition. In a build without the viewer, both are empty.
 PageTemplate page_template();
 
 }  // namespace fxpart::view

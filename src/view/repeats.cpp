@@ -21,27 +21,25 @@ constexpr std::size_t longest_period = 8;
 class Likeness {
  public:
   Likeness(const Outline& outline, const Operators& operators)
-      : operators_(operators), of_group_(outline.groups.size()), result_of_(outline.groups.size()) {
+      : operators_(operators), structures_(outline.groups.size()), results_(outline.groups.size()) {
     // A group comes after the one that holds it.
     for (std::size_t index = outline.groups.size(); index-- > 0;) {
       const Group& group = outline.groups[index];
       std::vector<std::size_t> parts;
       for (const Item& item : group.items) {
         if (item.node && is_bookkeeping(item.node)) continue;
-        parts.push_back(of(item));
-        result_of_[index] = item.node ? item.node : result_of_[item.group];
+        parts.push_back(structure_of(item));
+        results_[index] = item.node ? item.node : results_[item.group];
       }
       std::string stem = group.label;
       std::erase_if(stem, text::is_digit);
-      const Node result = result_of_[index];
-      of_group_[index] = number(fmt::format("{} {} {} {}", stem, group.class_name, fmt::join(parts, ","),
-                                            result ? to_string(result.value()) : ""));
+      structures_[index] = number(fmt::format("{} {} {}", stem, group.class_name, fmt::join(parts, ",")));
     }
   }
 
   std::size_t of(const Item& item) {
-    return item.node ? number(std::string(item.node.is_call() ? item.node.target() : ""))
-                     : of_group_[item.group];
+    const Node result = item.node ? Node() : results_[item.group];
+    return number(fmt::format("{} {}", structure_of(item), result ? to_string(result.value()) : ""));
   }
 
  private:
@@ -50,14 +48,19 @@ class Likeness {
     return operators_[node].role == Role::assertion || operators_[node].role == Role::size;
   }
 
+  std::size_t structure_of(const Item& item) {
+    return item.node ? number(std::string(item.node.is_call() ? item.node.target() : ""))
+                     : structures_[item.group];
+  }
+
   std::size_t number(std::string description) {
     return numbers_.try_emplace(std::move(description), numbers_.size()).first->second;
   }
 
   const Operators& operators_;
   std::map<std::string, std::size_t> numbers_;
-  std::vector<std::size_t> of_group_;
-  std::vector<Node> result_of_;
+  std::vector<std::size_t> structures_;
+  std::vector<Node> results_;
 };
 
 struct Run {

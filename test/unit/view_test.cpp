@@ -1,1 +1,190 @@
+// What the page is given. What it makes of that is tested in a browser, in viewer/test.
+
+#include "fxpart/view.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
 #include "support.hpp"
+
+using namespace fxpart;
+using namespace fxpart::test;
+using Json = nlohmann::json;
+
+namespace {
+
+Json data_of(const Graph& graph, const ViewOptions& options = {}) {
+  constexpr std::string_view opening = R"(type="application/json">)";
+  const std::string page = to_html(graph, options);
+  const std::size_t start = page.find(opening) + opening.size();
+  return Json::parse(page.substr(start, page.find('<', start) - start));
+}
+
+const Json& group_at(const Json& data, const Json& item) {
+  return data["groups"][static_cast<std::size_t>(-item.get<int>())];
+}
+
+/// "x block(conv relu) output".
+std::string tree_of(const Json& data, const Json& group) {
+  std::string text;
+  for (const Json& item : group["items"]) {
+    if (!text.empty()) text += ' ';
+    if (item >= 0) {
+      text += data["nodes"][item.get<std::size_t>()]["name"].get<std::string>();
+      continue;
+    }
+    const Json& inner = group_at(data, item);
+    text += inner["label"].get<std::string>() + "(" + tree_of(data, inner) + ")";
+  }
+  return text;
+}
+
+std::string tree_of(const Graph& graph) {
+  const Json data = data_of(graph);
+  return tree_of(data, data["groups"][0]);
+}
+
+/// How often each node is drawn as a box or as a frame.
+std::vector<int> box_counts(const Json& data) {
+  std::vector<int> counts(data["nodes"].size());
+  for (std::vector<const Json*> pending{&data["groups"][0]}; !pending.empty();) {
+    const Json& group = *pending.back();
+    pending.pop_back();
+    CHECK(group["items"].size() <= 150);
+    if (group.contains("call")) ++counts[group["call"].get<std::size_t>()];
+    for (const Json& item : group["items"]) {
+      if (item >= 0) ++counts[item.get<std::size_t>()];
+      if (item < 0) pending.push_back(&group_at(data, item));
+    }
+  }
+  return counts;
+}
+
+void check_every_call_shows_once(const Graph& graph) {
+  const Json data = data_of(graph);
+  const std::vector<int> counts = box_counts(data);
+  for (const Node node : calls_of(graph)) {
+    const std::size_t host = data["nodes"][node.index()].value("host", node.index());
+    CHECK_MESSAGE(counts[host] == 1, node.name());
+    CHECK(counts[node.index()] == (host == node.index() ? 1 : 0));
+  }
+}
+
+/// One call of `relu` for each path, each reading the one before.
+std::string layers(const std::vector<std::string>& paths_and_types) {
+  std::string text = "n0 = input\n";
+  for (std::size_t i = 0; i < paths_and_types.size(); ++i)
+    text += "n" + std::to_string(i + 1) + " = relu(n" + std::to_string(i) + ") " + paths_and_types[i] + "\n";
+  return text;
+}
+
+}  // namespace
+
+TEST_CASE("a build without the viewer says how to get it" * doctest::skip(has_viewer())) {
+  CHECK(message_of<Error>([] { return to_html(Graph()); }) == Contains("-Dviewer=enabled"));
+}
+
+TEST_SUITE("view" * doctest::skip(!has_viewer())) {
+  TEST_CASE("each call of a module is a group, in every release") {
+    const std::string block =
+        "block(conv1(conv2d_1) norm(batch_norm) act(relu) conv2(conv2d_2) add act(relu_1))";
+    CHECK(tree_of(fixture("example")) == Contains(block));
+    CHECK(tree_of(fixture("classifier.strict.torch2.13")) == Contains(block));
+    CHECK(tree_of(fixture("classifier.default.torch2.4")) == Contains("add act(relu_1))"));
+  }
+
+  TEST_CASE("a function that left several operators is a group") {
+    CHECK(tree_of(fixture("classifier.core.torch2.13")) == Contains("hardswish(add clamp clamp_1 mul div)"));
+  }
+
+  TEST_CASE("nested graphs lie in their call, and a no_grad block in the module around it") {
+    const std::string tree = tree_of(fixture("branching.strict.torch2.13"));
+    CHECK(tree == Contains("0(sin linear(sin frozen(linear) output) "));
+    CHECK(tree == Contains("cond(true_graph_0(getitem yes(linear) relu output) false_graph_0("));
+  }
+
+  TEST_CASE("three modules or more fold if they are alike") {
+    CHECK(tree_of(graph_of(layers({"@ l.9 A", "@ l.10 A", "@ l.11 A", "@ l.12 B"}))) ==
+          "n0 l.9–11(l.9(n1) l.10(n2) l.11(n3)) l.12(n4)");
+    CHECK(tree_of(graph_of(layers({"@ l.0 A", "", "@ l.1 A", "", "@ l.2 A"}))) ==
+          "n0 l.0–2(l.0(n1) n2 l.1(n3) n4 l.2(n5))");
+    CHECK(tree_of(graph_of(layers({"@ l.0 A", "@ l.1 A"}))) == "n0 l.0(n1) l.1(n2)");
+    CHECK(tree_of(graph_of(layers({"@ q A", "@ k A", "@ v A"}))) == "n0 q(n1) k(n2) v(n3)");
+    CHECK(tree_of(graph_of(layers({"@ l.0 A", ": float32[8] @ l.1 A", "@ l.2 A"}))) ==
+          "n0 l.0(n1) l.1(n2) l.2(n3)");
+  }
+
+  TEST_CASE("a few operators beside large modules become a chunk") {
+    std::vector<std::string> calls(6, "");
+    calls.resize(30, "@ body A");
+    CHECK(tree_of(graph_of(layers(calls))) == Contains("n0 n1 … n6(n1 n2 n3 n4 n5 n6) body("));
+    calls.resize(12);
+    CHECK(tree_of(graph_of(layers(calls))) == Contains("n0 n1 n2 n3 n4 n5 n6 body("));
+  }
+
+  TEST_CASE("quantize and dequantize nodes lie on an edge unless that would hide one") {
+    const Graph graph = graph_of(R"(
+      x = input
+      s = input
+      q = quantized_decomposed.quantize_per_tensor.default(x, 1, 0)
+      d = quantized_decomposed.dequantize_per_tensor.default(q, 1, 0)
+      y = relu(d)
+      scaled = quantized_decomposed.quantize_per_tensor.tensor(y, s, 0)
+      unread = quantized_decomposed.dequantize_per_tensor.default(scaled, 1, 0)
+      return scaled)");
+    CHECK(tree_of(graph) == "x s y scaled unread output");
+    CHECK(data_of(graph)["nodes"][graph.at("q").index()]["host"] == graph.at("y").index());
+  }
+
+  TEST_CASE("every call shows in exactly one box, and no level is large") {
+    for (const char* name :
+         {"branching.core.torch2.13", "branching.default.torch2.13", "classifier.qdq.torch2.13",
+          "decoder.core.torch2.13", "dynamic.core.torch2.13", "spellings.strict.torch2.1"})
+      check_every_call_shows_once(fixture(name));
+    Random random(1);
+    for (const std::size_t calls : {1U, 30U, 151U, 1000U})
+      check_every_call_shows_once(random_graph(random, calls));
+  }
+
+  TEST_CASE("the reason for a miss is explain_match's") {
+    const Pattern pattern = Pattern::parse("relu(add(neg(x), y))");
+    Random random(2);
+    std::size_t compared = 0;
+    for (int round = 0; round < 10; ++round) {
+      const Graph graph = random_graph(random, 40, {"relu", "neg", "add.Tensor"});
+      const Json data = data_of(graph, {.pattern = pattern});
+      for (const Json& reason : data["overlays"][0]["reasons"]) {
+        for (const Json& id : reason["nodes"]) {
+          const Explanation explanation = explain_match(graph, pattern, graph.nodes()[id.get<std::size_t>()]);
+          CHECK((explanation.miss ? explanation.miss->reason : "") == reason["label"].get<std::string>());
+          ++compared;
+        }
+      }
+    }
+    CHECK(compared > 100);
+  }
+
+  TEST_CASE("each question adds an overlay, and the filter leaves the graph whole") {
+    const Graph graph = fixture("example");
+    CHECK(data_of(graph)["overlays"].empty());
+    const Json data = data_of(graph, {.title = "A title",
+                                      .sources = {"nn.ReLU"},
+                                      .preset = builtin_preset("xnnpack"),
+                                      .support = SupportRules(),
+                                      .filter = ModuleSelection{.modules = {"head"}}.filter()});
+    CHECK(data["title"] == "A title");
+    CHECK(data["nodes"].size() == graph.size());
+    REQUIRE(data["overlays"].size() == 3);
+    CHECK(data["overlays"][0]["regions"].size() == 1);
+    CHECK(data["overlays"][1]["regions"].size() == 2);
+    CHECK(data["overlays"][2]["regions"][0]["nodes"].size() == calls_of(graph).size());
+  }
+
+  TEST_CASE("markup, control characters and broken UTF-8 are escaped") {
+    const ViewOptions options{.title = "</script><!--\x1b[2J\xff"};
+    const std::string page = to_html(Graph(), options);
+    CHECK(page.find("<!--") == std::string::npos);
+    CHECK(std::ranges::count(page, '\x1b') == 0);
+    CHECK(data_of(Graph(), options)["title"] == R"(</script><!--\x1b[2J\xff)");
+  }
+}

@@ -3,6 +3,7 @@
 import { byId } from "./dom";
 import { saveSvg } from "./export";
 import type { Finder } from "./finder";
+import { centerOf } from "./geometry";
 import type { Box } from "./model";
 import { switchTheme } from "./theme";
 import type { Viewer } from "./viewer";
@@ -21,7 +22,7 @@ export interface Command {
 /** The keys of a tree view: up and down walk through what is drawn, right opens, left closes. */
 function treeCommands(viewer: Viewer): Command[] {
   const nearestToCenter = (boxes: Box[]) => {
-    const { x, y } = viewer.viewport.center();
+    const { x, y } = centerOf(viewer.viewport.window());
     const distance = (box: Box) => {
       const rect = viewer.rectOf(box);
       return rect ? Math.hypot(rect.x + rect.width / 2 - x, rect.y - y) : Infinity;

@@ -17,6 +17,10 @@ function section(title: string, content: Child): Child {
   return !(Array.isArray(content) && content.length === 0) && content && [html("h3", {}, title), content];
 }
 
+function card(tone: string, title: string, content?: Child): HTMLElement {
+  return html("div", { class: `card ${tone}` }, html("h4", {}, title), content);
+}
+
 /** The first few rows, and the rest on request. */
 function abridged<T>(items: T[], row: (item: T) => Child): Child[] {
   if (items.length <= FIRST_ROWS + 1) return items.map(row);
@@ -28,6 +32,11 @@ function abridged<T>(items: T[], row: (item: T) => Child): Child[] {
   return [items.slice(0, FIRST_ROWS).map(row), rest];
 }
 
+/** Lets a long name wrap after its dots. */
+function breakable(name: string | undefined): Child {
+  return name?.split(/(?<=\.)/).map((part) => [part, html("wbr")]);
+}
+
 function frameView({ file, line, function: name, code }: Frame, isShort: boolean): HTMLElement {
   const shown = isShort ? file.split(/[/\\]/).slice(-2).join("/") : file;
   return html(
@@ -36,6 +45,10 @@ function frameView({ file, line, function: name, code }: Frame, isShort: boolean
     html("div", { title: file }, `${shown}:${line}`, name && html("span", { class: "dim" }, ` in ${name}`)),
     code && html("code", {}, code),
   );
+}
+
+export function crumb(viewer: Viewer, box: Box): HTMLElement {
+  return button({ class: "link" }, () => viewer.jumpTo({ box, node: box.node }), box.group?.label);
 }
 
 export class Details {
@@ -80,8 +93,8 @@ export class Details {
       this.heading(box.parent, group.label, kindText(group)),
       this.groupActions(box),
       factList([
-        ["Module", group.kind === "module" && group.path],
-        ["Class", group.class],
+        ["Module", group.kind === "module" && breakable(group.path)],
+        ["Class", breakable(group.class)],
         ["Repeats", group.repeats !== undefined && grouped(group.repeats)],
         ["Holds", counted(box.calls, "operator")],
         ["State", params.length > 0 && `${counted(params.length, "tensor")}, ${byteSize(bytes)}`],
@@ -116,31 +129,27 @@ export class Details {
             traits.bytes !== undefined && html("span", { class: "dim" }, ` ${byteSize(traits.bytes)}`),
           ].filter(Boolean),
         ],
-        ["State", state],
-        ["Module", module && [module.path, html("span", { class: "dim" }, ` ${module.source ?? ""}`)]],
-        ["Source", traits.callable ?? traits.family],
+        ["State", breakable(state)],
+        ["Module", module && [breakable(module.path), html("span", { class: "dim" }, ` ${module.source ?? ""}`)]],
+        ["Source", breakable(traits.callable ?? traits.family)],
         ["Graph", traits.graph],
         ["Custom", traits.custom],
       ]),
       !box && html("p", { class: "remark" }, "Nothing reads it, so it is not drawn."),
-      paint && this.verdict(id, paint),
+      paint && this.reasonCard(id, paint),
       section("Source line", traits.role !== "state" && this.sourceLine(id)),
       section(
         "Arguments",
         traits.arguments.length > 0 && factList(traits.arguments.map(([key, pieces]) => [key, argument(pieces)])),
       ),
+      paint && this.markCards(id, paint),
       section("Read by", this.nodeRows(this.model.users(id))),
-      paints.filter((other) => other !== paint).map((other) => this.verdict(id, other)),
+      paints.map((other) => other !== paint && [this.reasonCard(id, other), this.markCards(id, other)]),
     ];
   }
 
   private heading(holder: Box | undefined, title: string, kind: string): Child {
-    const crumbs = (holder?.lineage().reverse().slice(1) ?? []).map((box) => {
-      const jump = () => {
-        this.viewer.jumpTo({ box, node: box.node });
-      };
-      return button({ class: "link" }, jump, box.group?.label);
-    });
+    const crumbs = (holder?.lineage().reverse().slice(1) ?? []).map((box) => crumb(this.viewer, box));
     return [
       crumbs.length > 0 && html("nav", { class: "crumbs", "aria-label": "Enclosing groups" }, crumbs),
       html("div", { class: "heading" }, html("h2", {}, title), this.tools),
@@ -158,32 +167,24 @@ export class Details {
     );
   }
 
-  /** What one overlay says of a node. */
-  private verdict(id: NodeId, paint: Paint): Child {
+  private reasonCard(id: NodeId, paint: Paint): Child {
     const reason = paint.reasonOf(id);
-    const marks = paint.marksOf(id);
-    if (reason !== undefined) {
-      const tone = marks[0]?.tone ?? "tone-none";
-      return html(
-        "div",
-        { class: `card ${tone}` },
-        html("h4", {}, paint.data.question),
-        html("p", { class: "reason" }, reason),
-      );
-    }
-    return marks.map((mark) =>
-      mark.region
-        ? this.regionCard(mark, mark.region)
-        : html("div", { class: `card ${mark.tone}` }, html("h4", {}, `${paint.data.title}: ${mark.category.label}`)),
-    );
+    const tone = paint.marksOf(id)[0]?.tone ?? "tone-none";
+    return reason !== undefined && card(tone, paint.data.question, html("p", { class: "reason" }, reason));
+  }
+
+  private markCards(id: NodeId, paint: Paint): Child {
+    return paint.marksOf(id).map((mark) => {
+      if (mark.region) return this.regionCard(mark, mark.region);
+      return paint.reasonOf(id) === undefined && card(mark.tone, `${paint.data.title}: ${mark.category.label}`);
+    });
   }
 
   private regionCard({ tone }: Mark, region: RegionData): Child {
     const members = this.tourLink(region.tag, region.nodes, counted(region.nodes.length, "node"));
-    return html(
-      "div",
-      { class: `card ${tone}` },
-      html("h4", {}, region.title),
+    return card(
+      tone,
+      region.title,
       factList([
         ["Holds", members],
         ...region.facts,
@@ -197,23 +198,21 @@ export class Details {
 
   /** What the overlay marks within a group. */
   private holdings(box: Box, paint: Paint): Child {
-    const lists = new Map<string, NodeId[]>();
-    const marks = new Map<string, Mark>();
-    for (const node of paint.callsIn(box)) {
-      for (const mark of paint.marksOf(node)) {
-        const label = mark.region?.title ?? paint.reasonOf(node) ?? mark.category.label;
-        append(lists, label, node);
-        marks.set(label, mark);
-      }
-    }
-    const [only, second] = marks.values();
+    const { members } = paint.holdings(box);
+    const [only, second] = members.keys();
     if (only?.region && !second) return this.regionCard(only, only.region);
-    const isAlert = (label: string) => Number(marks.get(label)?.category.tone === "alert");
-    const rows = abridged(
-      [...lists].sort(([a], [b]) => isAlert(b) - isAlert(a)),
-      ([label, nodes]) => this.countRow(label, nodes, html("i", { class: `swatch ${marks.get(label)?.tone ?? ""}` })),
+    const rows: [label: string, nodes: NodeId[], tone: string][] = [];
+    const isAlert = (mark: Mark) => Number(mark.category.tone === "alert");
+    for (const [mark, nodes] of [...members].sort(([a], [b]) => isAlert(b) - isAlert(a))) {
+      const byLabel = new Map<string, NodeId[]>();
+      if (mark.region) byLabel.set(mark.region.title, nodes);
+      else for (const node of nodes) append(byLabel, paint.reasonOf(node) ?? mark.category.label, node);
+      for (const [label, same] of byLabel) rows.push([label, same, mark.tone]);
+    }
+    return section(
+      `${paint.data.title}, in nodes`,
+      abridged(rows, ([label, nodes, tone]) => this.countRow(label, nodes, html("i", { class: `swatch ${tone}` }))),
     );
-    return section(paint.data.title, rows);
   }
 
   private sourceLine(id: NodeId): Child {
@@ -265,7 +264,7 @@ export class Details {
 
   private nodeLink(id: NodeId): Child {
     const { name, state = name } = this.model.node(id);
-    return button({ class: "link" }, this.viewer.jumpToNode.bind(this.viewer, id), state);
+    return button({ class: "link" }, this.viewer.jumpToNode.bind(this.viewer, id), breakable(state));
   }
 
   private nodeRow(id: NodeId): Child {

@@ -37,6 +37,10 @@ export function button(attributes: Attributes, onClick: () => void, ...children:
   return element;
 }
 
+export function appendContent(element: Element, ...children: Child[]): void {
+  fill(element, {}, children);
+}
+
 export function replaceContent(element: Element, ...children: Child[]): void {
   element.replaceChildren();
   fill(element, {}, children);

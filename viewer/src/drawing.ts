@@ -1,17 +1,20 @@
-// Draws a layout as SVG, and remembers which element shows what.
+// Draws a layout as SVG, and remembers which element shows what. Frames and lines are drawn at once; text, which
+// is what takes a browser time, only when it comes into the window.
 
-import { append, at } from "./collections";
-import type { NodeId } from "./data";
-import { replaceContent, svg } from "./dom";
+import { append, at, clamp } from "./collections";
+import type { NodeId, RegionData } from "./data";
+import { appendContent, svg } from "./dom";
 import type { Child } from "./dom";
 import { ARROW, GAP, HEADER, PADDING, ROW, STUB_LEAD, tagWidth } from "./faces";
-import type { Pill } from "./faces";
+import type { Pill, Stub } from "./faces";
 import { typeText } from "./format";
+import { around, overlap } from "./geometry";
+import type { Point, Rect } from "./geometry";
 import type { Level, Placed } from "./layout";
 import type { Box, Link, Model, Target } from "./model";
 import type { Paint, Stripe } from "./paint";
 import { pathThrough } from "./routes";
-import type { Point, Rect, Route } from "./routes";
+import type { Route } from "./routes";
 import { fitted, FONT_FAMILY, NOTE, TAG, textWidth, TITLE } from "./text";
 import type { Font } from "./text";
 
@@ -57,14 +60,29 @@ function bar(stripes: Stripe[], area: Rect): Child {
   });
 }
 
+/** A repeat looks like a pile, and an input or output is round. */
+function closedFrame({ box, face, width, height }: Placed, role: string): Child {
+  const frame = { x: 0, y: 0, width, height };
+  const hasRows = face.rows.length > 0;
+  const radius = (role === "input" || role === "output") && !hasRows ? HEADER / 2 : RADIUS;
+  return [
+    box.group?.kind === "repeat" && [8, 4].map((offset) => rect("sheet", { ...frame, x: offset, y: offset / 1.5 })),
+    rect("body", frame, radius),
+    hasRows ? cap("tint", width, HEADER) : rect("tint", frame, radius),
+    rect("outline", frame, radius),
+  ];
+}
+
 export class Drawing {
   readonly element: SVGGElement;
-  /** The boxes that are in sight, in the order in which they run. */
+  /** The boxes that no closed box hides, in the order in which they run. */
   readonly boxes = new Map<Box, { element: SVGElement; rect: Rect }>();
   readonly lines: { element: SVGElement; links: Link[] }[] = [];
   /** The rows, pills and stubs that stand for a node. */
   readonly parts = new Map<NodeId, SVGElement[]>();
   private readonly targets = new Map<Element, Target>();
+  private readonly tagged = new Set<Box>();
+  private unwritten: { area: Rect; write: () => void }[] = [];
 
   constructor(
     private readonly model: Model,
@@ -75,33 +93,64 @@ export class Drawing {
     this.element = svg("g", attributes, this.level(top, { x: 0, y: 0 }));
   }
 
+  /** Writes the text within an area, or all of it. Returns whether any was missing. */
+  write(area?: Rect): boolean {
+    const before = this.unwritten;
+    this.unwritten = before.filter((part) => {
+      const isDue = !area || overlap(area, part.area);
+      if (isDue) part.write();
+      return !isDue;
+    });
+    return this.unwritten.length < before.length;
+  }
+
   targetAt(element: Element | null): Target | undefined {
     while (element && !this.targets.has(element)) element = element.parentElement;
     return element ? this.targets.get(element) : undefined;
   }
 
-  /** The box itself if it is in sight, or else the closed box that hides it. */
+  /** The box itself if it is drawn, or else the closed box that hides it. */
   shownFor(box: Box | undefined): Box | undefined {
     while (box && !this.boxes.has(box)) box = box.parent;
     return box;
   }
 
+  private later(area: Rect, parent: Element, content: () => Child): void {
+    this.unwritten.push({ area, write: () => appendContent(parent, content()) });
+  }
+
   private level(level: Level, origin: Point): Child {
+    this.chooseTagged(level);
+    const labels = svg("g");
+    for (const route of level.routes) {
+      const center = { x: origin.x + route.labelAt.x, y: origin.y + route.labelAt.y };
+      if (route.label) this.later(around(center, route.label), labels, () => this.label(route));
+    }
     return [
       level.routes.map((route) => this.line(route)),
-      level.routes.map((route) => this.label(route)),
+      labels,
       level.boxes.map((placed) => this.box(placed, origin)),
     ];
   }
 
+  /** Within each open box, a region is named at its highest node. */
+  private chooseTagged({ boxes }: Level): void {
+    const named = new Set<RegionData>();
+    for (const { box } of [...boxes].sort((a, b) => a.y - b.y)) {
+      const region = box.opens ? undefined : this.paint?.marksOf(box.node)[0]?.region;
+      if (!region || named.has(region)) continue;
+      named.add(region);
+      this.tagged.add(box);
+    }
+  }
+
   private line({ points, wires, hasHead }: Route): SVGElement {
-    const [before, tip] = [at(points, points.length - 2), at(points, points.length - 1)];
-    const back = tip.y < before.y ? 6 : -6;
+    const tip = at(points, points.length - 1);
     const element = svg(
       "g",
       { class: "edge" },
       svg("path", { class: "line", d: pathThrough(points) }),
-      hasHead && svg("path", { class: "head", d: `M${tip.x} ${tip.y}l-3.5 ${back}h7z` }),
+      hasHead && svg("path", { class: "head", d: `M${tip.x} ${tip.y}l-3.5 -6h7z` }),
     );
     this.lines.push({ element, links: wires.flatMap((wire) => wire.links) });
     return element;
@@ -127,7 +176,7 @@ export class Drawing {
   private part(element: SVGElement, nodes: NodeId[]): SVGElement {
     const describe = (node: NodeId) => {
       const { name, state = name } = this.model.node(node);
-      return `${state}: ${typeText(this.model.traits(node))}`;
+      return [state, typeText(this.model.traits(node))].filter(Boolean).join(": ");
     };
     element.append(svg("title", {}, nodes.slice(0, 20).map(describe).join("\n")));
     this.targets.set(element, this.model.target(at(nodes, 0)));
@@ -137,7 +186,7 @@ export class Drawing {
 
   private box(placed: Placed, origin: Point): SVGElement {
     const { box, inner, x, y, width, height } = placed;
-    const name = box.opens || box.node === undefined ? box.group?.label : this.model.qualifiedName(box.node);
+    const name = box.node === undefined ? box.group?.label : this.model.qualifiedName(box.node);
     const element = svg("g", {
       transform: `translate(${x} ${y})`,
       role: "treeitem",
@@ -156,26 +205,30 @@ export class Drawing {
       "class",
       `box ${kind}${box.params.length ? " weighted" : ""}${isPainted ? ` marked ${tone}` : ""}`,
     );
-    let content: Child;
-    if (inner) content = this.openGroup(placed, inner, corner);
-    else content = box.opens ? this.closedGroup(placed) : this.node(placed, role);
-    replaceContent(element, this.stubs(placed), content);
+    appendContent(element, inner ? this.openGroup(placed, inner, corner) : closedFrame(placed, role));
+    this.later({ ...corner, width, height }, element, () => [
+      this.stubs(placed.stubs, placed, "stub"),
+      this.stubs(placed.outlets, placed, "outlet"),
+      box.opens ? !inner && this.closedGroup(placed) : this.node(placed),
+    ]);
     return element;
   }
 
-  private stubs({ stubs, height }: Placed): Child {
-    return stubs.map(({ text: content, wires, width }, index) => {
-      const y = height / 2 + (index - (stubs.length - 1) / 2) * ROW;
-      const end = Math.min(Math.max(y, 8), height - 8);
+  private stubs(stubs: Stub[], { width, height }: Placed, kind: "stub" | "outlet"): Child {
+    return stubs.map((stub, index) => {
+      const y = Math.max(0, height - stubs.length * ROW) / 2 + (index + 0.5) * ROW;
+      const atBox = clamp(y, 8, height - 8);
+      const [from, to] =
+        kind === "stub" ? [`${-STUB_LEAD} ${y}`, `0 ${atBox}`] : [`${width} ${atBox}`, `${width + STUB_LEAD} ${y}`];
       const line = svg(
         "g",
         { class: "edge" },
-        svg("path", { class: "line", d: `M${-STUB_LEAD} ${y}L-4 ${end}` }),
-        svg("path", { class: "head", d: `M0 ${end}l-6 -3v6z` }),
+        svg("path", { class: "line", d: `M${from}L${to}` }),
+        svg("path", { class: "head", d: `M${to}l-6 -3v6z` }),
       );
-      this.lines.push({ element: line, links: wires.flatMap((wire) => wire.links) });
-      const values = wires.map((wire) => wire.value);
-      return [line, this.part(tag("stub", -STUB_LEAD - width, y, content), values)];
+      this.lines.push({ element: line, links: stub.links });
+      const x = kind === "stub" ? -STUB_LEAD - stub.width : width + STUB_LEAD;
+      return [line, this.part(tag(`far ${kind}`, x, y, stub.text), stub.nodes)];
     });
   }
 
@@ -210,16 +263,9 @@ export class Drawing {
   }
 
   private closedGroup(placed: Placed): Child {
-    const { box, face, width, height } = placed;
-    const frame = { x: 0, y: 0, width, height };
-    const sheets = box.group?.kind === "repeat" ? [8, 4] : [];
     return [
-      sheets.map((offset) => rect("sheet", { ...frame, x: offset, y: offset / 1.5 })),
-      rect("body", frame),
-      rect("tint", frame),
-      rect("outline", frame),
       this.groupTitle(placed),
-      text("note", NOTE, PADDING + ARROW, HEADER + 4, face.note),
+      text("note", NOTE, PADDING + ARROW, HEADER + 4, placed.face.note),
       this.model.data.overlays.length > 0 && this.holdings(placed),
     ];
   }
@@ -243,9 +289,7 @@ export class Drawing {
     ];
   }
 
-  private node({ box, face, width, height }: Placed, role: string): Child {
-    const frame = { x: 0, y: 0, width, height };
-    const radius = (role === "input" || role === "output") && face.rows.length === 0 ? HEADER / 2 : RADIUS;
+  private node({ box, face, width }: Placed): Child {
     const start = face.rows.length > 0 ? PADDING : (width - face.headerWidth) / 2;
     const rows = face.rows.map(({ name, shape, nodes, pill }, index) => {
       const y = HEADER + 3 + (index + 0.5) * ROW;
@@ -260,9 +304,6 @@ export class Drawing {
       return [this.part(row, nodes), pill && this.pill(pill, right + 6, y)];
     });
     return [
-      rect("body", frame, radius),
-      face.rows.length > 0 ? cap("tint", width, HEADER) : rect("tint", frame, radius),
-      rect("outline", frame, radius),
       text("title", TITLE, start, HEADER / 2, face.title),
       text("note", NOTE, start + face.headerWidth - textWidth(face.note, NOTE), HEADER / 2 + 0.5, face.note),
       rows,
@@ -270,12 +311,11 @@ export class Drawing {
     ];
   }
 
-  /** A region is named at its first node within each open box. */
   private regionTag(box: Box, width: number): Child {
     const region = this.paint?.marksOf(box.node)[0]?.region;
-    const regionOf = (other: Box) => (other.opens ? undefined : this.paint?.marksOf(other.node)[0]?.region);
-    if (!region || box.parent?.children.find((sibling) => regionOf(sibling) === region) !== box) return undefined;
+    if (!region || !this.tagged.has(box)) return undefined;
     const content = fitted(region.tag, TAG, 110);
-    return tag("region", Math.max(width / 2 + 7, width + 8 - tagWidth(content)), -3, content);
+    const clearOfEdges = box.incoming.length > 1 ? width - 8 : width / 2 + 7;
+    return tag("region", Math.max(clearOfEdges, width + 8 - tagWidth(content)), -3, content);
   }
 }

@@ -32,6 +32,7 @@ function legendOf(paint: Paint | undefined): { element: SVGElement; width: numbe
 }
 
 function svgText({ drawing, paint, model }: Viewer): string {
+  drawing.write();
   const legend = legendOf(paint);
   const width = Math.ceil(Math.max(drawing.top.width, legend.width));
   const height = Math.ceil(drawing.top.height + legend.height);

@@ -4,7 +4,8 @@
 import { append, at, largest } from "./collections";
 import type { GroupData, NodeId } from "./data";
 import { counted, shapeText } from "./format";
-import type { Box, Model, Reading } from "./model";
+import type { Size } from "./geometry";
+import type { Box, Link, Model, Reading } from "./model";
 import { fitted, NOTE, TAG, textWidth, TITLE } from "./text";
 import type { Wire } from "./wiring";
 
@@ -18,11 +19,6 @@ export const STUB_LEAD = 14;
 const LONGEST = 260;
 const MOST_ROWS = 4;
 const MOST_STUBS = 3;
-
-export interface Size {
-  width: number;
-  height: number;
-}
 
 /** The quantize and dequantize nodes that a reading passes through. */
 export interface Pill {
@@ -55,7 +51,9 @@ export interface EdgeLabel extends Size {
 
 export interface Stub {
   text: string;
-  wires: Wire[];
+  /** At the far end. */
+  nodes: NodeId[];
+  links: Link[];
   width: number;
 }
 
@@ -88,13 +86,29 @@ export class Faces {
   }
 
   ofStubs(wires: Wire[]): Stub[] {
-    const named = wires.length > MOST_STUBS ? MOST_STUBS - 1 : wires.length;
-    const stubs = wires.slice(0, named).map((wire) => ({ text: this.model.node(wire.value).name, wires: [wire] }));
-    if (named < wires.length) stubs.push({ text: `${wires.length - named} more`, wires: wires.slice(named) });
-    return stubs.map((stub) => {
-      const text = fitted(stub.text, TAG, LONGEST / 2);
-      return { text, wires: stub.wires, width: tagWidth(text) };
+    const byValue = new Map(wires.map(({ value, links }) => [value, links]));
+    return this.stubs(byValue);
+  }
+
+  ofOutlets(wires: Wire[]): Stub[] {
+    const byReader = new Map<NodeId, Link[]>();
+    for (const link of wires.flatMap((wire) => wire.links)) append(byReader, link.reader, link);
+    return this.stubs(byReader);
+  }
+
+  private stubs(byFarEnd: Map<NodeId, Link[]>): Stub[] {
+    const sets = [...byFarEnd.keys()].map((node) => [node]);
+    if (sets.length > MOST_STUBS) sets.push(sets.splice(MOST_STUBS - 1).flat());
+    return sets.map((nodes) => {
+      const text = fitted(nodes.length > 1 ? `${nodes.length} more` : this.origin(at(nodes, 0)), TAG, LONGEST / 1.8);
+      return { text, nodes, links: nodes.flatMap((node) => byFarEnd.get(node) ?? []), width: tagWidth(text) };
     });
+  }
+
+  /** `rotary_emb: cos`, since a name alone rarely says what a value is. */
+  private origin(value: NodeId): string {
+    const module = this.model.moduleOf(this.model.boxOf(value));
+    return `${module ? `${module.label}: ` : ""}${this.model.node(value).name}`;
   }
 
   private shape(node: NodeId): string {
@@ -125,11 +139,13 @@ export class Faces {
     const isEnd = role === "input" || role === "output";
     const title = fitted(isEnd ? name : label, TITLE, LONGEST);
     const aside = isEnd ? label : (box.group?.label ?? name);
-    const note = aside === title ? "" : fitted(aside, NOTE, LONGEST / 1.5);
+    // The node `add_3` of the operator `add` reads as its name, with the operator in bold.
+    const isSuffix = aside === name && name.startsWith(title) && /^(_\d+)?$/.test(name.slice(title.length));
+    const note = isSuffix || aside === title ? aside.slice(title.length) : fitted(aside, NOTE, LONGEST / 1.5);
     const rows = this.rows(box.params);
     const rowWidth = (row: ParamRow) =>
       textWidth(row.name, NOTE) + 2 * GAP + textWidth(row.shape, NOTE) + (row.pill ? row.pill.width + 4 : 0);
-    const headerWidth = textWidth(title, TITLE) + (note ? GAP + textWidth(note, NOTE) : 0);
+    const headerWidth = textWidth(title, TITLE) + (note && !isSuffix ? GAP : 0) + textWidth(note, NOTE);
     const width = 2 * PADDING + largest([headerWidth, 44, ...rows.map(rowWidth)]);
     return {
       title,

@@ -1,7 +1,7 @@
 import type { Traits } from "./data";
 
 export function grouped(count: number): string {
-  return count.toLocaleString("en-US");
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 export function counted(count: number, one: string, several = `${one}s`): string {
@@ -21,6 +21,7 @@ export function typeText({ dtype = "", shape }: Traits): string {
 
 /** `1×64`, with the dtype unless it is the usual one. */
 export function shapeText({ dtype = "", shape }: Traits, usualDtype: string): string {
-  const sizes = shape?.length === 0 ? "scalar" : (shape?.join("×") ?? "");
-  return dtype === usualDtype ? sizes : `${dtype} ${sizes}`.trim();
+  if (!shape) return dtype;
+  const sizes = shape.join("×");
+  return dtype === usualDtype || dtype === "" ? sizes || "scalar" : `${dtype}[${sizes}]`;
 }

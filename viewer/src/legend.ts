@@ -36,8 +36,8 @@ export function legend(model: Model, paint: Paint, finder: Finder): Child {
     html("i", { class: `swatch ${category.tone === "by_region" ? "varied" : paint.toneOf(category)}` });
   const lines = findings.map(({ label, nodes, note }) => line(undefined, label, nodes, note));
   const rest = lines.splice(MOST_FINDINGS);
-  return [
-    html("h2", {}, title),
+  return html("details", { open: "" }, [
+    html("summary", {}, html("h2", {}, title)),
     factList(summary),
     html(
       "div",
@@ -48,5 +48,5 @@ export function legend(model: Model, paint: Paint, finder: Finder): Child {
     rest.length > 0 &&
       html("details", { class: "entries findings" }, html("summary", {}, `${grouped(rest.length)} more`), rest),
     notes.map((note) => html("p", { class: "remark" }, note)),
-  ];
+  ]);
 }

@@ -2,9 +2,10 @@
 
 import { bindCommands, commands } from "./commands";
 import type { PageData } from "./data";
-import { Details } from "./details";
+import { crumb, Details } from "./details";
 import { button, byId, replaceContent } from "./dom";
 import { Finder } from "./finder";
+import { centerOf, contains } from "./geometry";
 import { legend } from "./legend";
 import { hasAddress, Links } from "./links";
 import { Model } from "./model";
@@ -24,12 +25,12 @@ function connectPointer(viewer: Viewer, canvas: SVGSVGElement): void {
     }
     const target = viewer.drawing.targetAt(event.target);
     const isToggle = event.target.closest(".toggle") !== null;
-    clicked = isToggle || event.target.closest(".shape, .stub, .qdq") ? undefined : target?.box;
-    viewer.select(target);
+    clicked = isToggle || event.target.closest(".shape, .far, .qdq") ? undefined : target?.box;
     if (isToggle && target?.box) viewer.toggle(target.box);
+    else viewer.select(target);
   });
   canvas.addEventListener("dblclick", (event) => {
-    const isStub = event.target instanceof Element && event.target.closest(".stub");
+    const isStub = event.target instanceof Element && event.target.closest(".far");
     if (isStub && viewer.selection) viewer.jumpTo(viewer.selection);
   });
 }
@@ -73,6 +74,26 @@ function connectDetails(viewer: Viewer, finder: Finder, links: Links): void {
   });
 }
 
+/** Names the open groups whose titles have scrolled out of the window. */
+function connectWhereabouts(viewer: Viewer): void {
+  const bar = byId("whereabouts", HTMLElement);
+  let shown: Box | undefined;
+  const update = () => {
+    const top = centerOf({ ...viewer.viewport.window(), height: 0 });
+    const holders = [...viewer.drawing.boxes].flatMap(([box, { rect }]) =>
+      contains(rect, top) && viewer.isOpen(box) ? box : [],
+    );
+    if (shown === holders.at(-1)) return;
+    shown = holders.at(-1);
+    replaceContent(
+      bar,
+      holders.map((box) => crumb(viewer, box)),
+    );
+  };
+  viewer.viewport.onMove(update);
+  viewer.subscribe(update);
+}
+
 function start(): void {
   const data = JSON.parse(byId("data", HTMLScriptElement).text) as PageData;
   document.title = `${data.title} · fxpart`;
@@ -85,6 +106,7 @@ function start(): void {
   connectPointer(viewer, canvas);
   connectOverlays(viewer, finder);
   connectDetails(viewer, finder, links);
+  connectWhereabouts(viewer);
   bindCommands(commands(viewer, finder));
 }
 

@@ -11,6 +11,7 @@ export interface Reading {
 }
 
 export interface Link extends Reading {
+  reader: NodeId;
   from: Box;
   to: Box;
 }
@@ -24,6 +25,8 @@ export class Box {
   readonly outgoing: Link[] = [];
   /** The state that its node reads. */
   readonly params: Reading[] = [];
+  /** The quantize and dequantize nodes that its node is the first to read through. */
+  readonly conversions: NodeId[] = [];
   /** How many calls have a box within it, or are it. */
   calls = 0;
 
@@ -71,7 +74,8 @@ export class Model {
     const dtypes = new Map<string, NodeId[]>();
     data.nodes.forEach((node, id) => {
       for (const input of node.inputs ?? []) append(this.readers, input, id);
-      const { dtype, shape } = this.traits(id);
+      const { dtype, shape, role } = this.traits(id);
+      if (node.operand !== undefined && role !== "getitem") this.boxOf(id)?.conversions.push(id);
       if (dtype?.includes("float") && shape) append(dtypes, dtype, id);
     });
     this.usualDtype = [...dtypes].sort(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? "float32";
@@ -138,7 +142,7 @@ export class Model {
       const { role } = this.traits(reading.value);
       const from = this.boxOf(reading.value);
       if (role === "state") to.params.push(reading);
-      else if (role !== "graph" && from) addLink({ ...reading, from, to });
+      else if (role !== "graph" && from) addLink({ value: reading.value, via: reading.via, reader, from, to });
     }
   }
 

@@ -22,6 +22,7 @@ export interface Stripe {
 }
 
 export interface Holdings {
+  members: Map<Mark, NodeId[]>;
   stripes: Stripe[];
   /** Set if all that the box holds has one colour. */
   tone: string | undefined;
@@ -68,7 +69,7 @@ export class Paint {
   }
 
   marksOf(node: NodeId | undefined): Mark[] {
-    return (node !== undefined && this.marks.get(node)) || [];
+    return node === undefined ? [] : (this.marks.get(node) ?? []);
   }
 
   reasonOf(node: NodeId): string | undefined {
@@ -79,41 +80,49 @@ export class Paint {
     return this.data.regions.filter((region) => this.data.categories[region.category] === category);
   }
 
-  /** The calls in a box, in order, with those on their edges that the overlay marks. */
-  callsIn(box: Box): NodeId[] {
-    const calls = new Set<NodeId>();
-    for (const inner of box.contents()) {
-      if (inner.node === undefined || inner.calls === 0) continue;
-      for (const { via } of [...inner.incoming, ...inner.params]) {
-        for (const node of via) if (this.marks.has(node) && this.model.boxOf(node) === inner) calls.add(node);
-      }
-      calls.add(inner.node);
-    }
-    return [...calls];
-  }
-
   holdings(box: Box): Holdings {
     return entry(this.holdingsByBox, box, () => {
       const calls = this.callsIn(box);
-      const marks = calls.map((node) => this.marksOf(node)[0]);
-      const inOrder = stripesOf(marks.map((mark) => mark?.tone ?? UNMARKED));
-      const byCategory = () => stripesOf(marks.map((mark) => (mark ? this.toneOf(mark.category) : UNMARKED)).sort());
-      const alerts = marks.filter((mark) => mark?.category.tone === "alert");
+      const members = new Map<Mark, NodeId[]>();
+      for (const node of calls) for (const mark of this.marksOf(node)) append(members, mark, node);
+      const shown = calls.map((node) => this.marksOf(node)[0]);
+      const inOrder = stripesOf(shown.map((mark) => mark?.tone ?? UNMARKED));
+      const alerts = [...members].find(([mark]) => mark.category.tone === "alert");
       return {
-        stripes: inOrder.length <= MOST_STRIPES ? inOrder : byCategory(),
-        tone: inOrder.length === 1 ? marks[0]?.tone : undefined,
-        caption: this.caption(
-          new Set(calls.flatMap((node) => this.marksOf(node).flatMap((mark) => mark.region ?? []))),
-        ),
-        alert: alerts[0] ? `${grouped(alerts.length)} ${alerts[0].category.label}` : "",
+        members,
+        stripes: inOrder.length <= MOST_STRIPES ? inOrder : this.stripesByCategory(shown),
+        tone: inOrder.length === 1 ? shown[0]?.tone : undefined,
+        caption: this.caption([...members.keys()].flatMap((mark) => mark.region ?? [])),
+        alert: alerts ? `${grouped(alerts[1].length)} ${alerts[0].category.label}` : "",
       };
     });
   }
 
-  private caption(regions: Set<RegionData>): string {
-    const tags = [...regions].map((region) => region.tag);
-    const fits = tags.length === 1 || (tags.length <= 3 && tags.join().length < 16);
-    return fits ? tags.join(", ") : counted(tags.length, ...this.data.noun);
+  /** The calls in a box, in order, with those on their edges that the overlay marks. */
+  private callsIn(box: Box): NodeId[] {
+    const calls: NodeId[] = [];
+    for (const inner of box.contents()) {
+      if (inner.node === undefined) continue;
+      for (const node of inner.conversions) if (this.marks.has(node)) calls.push(node);
+      if (inner.calls > 0) calls.push(inner.node);
+    }
+    return calls;
+  }
+
+  private stripesByCategory(marks: (Mark | undefined)[]): Stripe[] {
+    return [...this.data.categories, undefined]
+      .map((category) => ({
+        tone: category ? this.toneOf(category) : UNMARKED,
+        nodes: marks.filter((mark) => mark?.category === category).length,
+      }))
+      .filter(({ nodes }) => nodes > 0);
+  }
+
+  private caption(regions: RegionData[]): string {
+    const count = counted(regions.length, ...this.data.noun);
+    if (regions.length > 3) return count;
+    const tags = this.data.regions.filter((region) => regions.includes(region)).map((region) => region.tag);
+    return tags.length === 1 || tags.join().length < 16 ? tags.join(", ") : count;
   }
 }
 

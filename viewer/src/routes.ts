@@ -2,27 +2,16 @@
 // its continuation at the frame of an open box.
 
 import { append, at, clamp, largest } from "./collections";
-import type { Size } from "./faces";
+import type { NodeId } from "./data";
+import type { Point, Rect } from "./geometry";
 import type { Edge, Level, Placed } from "./layout";
-
-export interface Point {
-  x: number;
-  y: number;
-}
-
-export interface Rect extends Point, Size {}
+import type { Course } from "./solver";
 
 export interface Route extends Edge {
   points: Point[];
   labelAt: Point;
   /** Whether the line stops here, and does not go on inside or outside a frame. */
   hasHead: boolean;
-}
-
-/** dagre's points: the two ends, and between them one for each gap and one for each rank that is passed. */
-interface Course {
-  points: Point[];
-  label: Point;
 }
 
 /** Where a line meets the top or the bottom of a box. */
@@ -32,6 +21,9 @@ interface Joint {
 
 const CORNER = 14;
 const JOINT_GAP = 12;
+const DETOUR = 10;
+/** How far a label may move for a straight line. */
+const NUDGE = 24;
 
 /** Keeps the joints of one side within it, in their order, and apart. */
 function spread(joints: Joint[], { x, width }: Rect): void {
@@ -44,51 +36,101 @@ function spread(joints: Joint[], { x, width }: Rect): void {
   });
 }
 
-export function routeEdges(level: Omit<Level, "routes">, edges: Edge[], courses: Course[]): Route[] {
-  const middle = (placed: Placed) => placed.y + placed.height / 2;
+type Frame = Omit<Level, "routes">;
+type Side = "entries" | "exits";
+
+/** An edge on its way to being a route. */
+interface Plan {
+  edge: Edge;
+  course: Course;
+  value: NodeId;
+  /** The label, and one point in each rank that the edge passes. */
+  bends: Point[];
+  start: Joint;
+  end: Joint;
+}
+
+/** Where the value crosses the frame of an open box, which leaves the line no choice. */
+function portOf(placed: Placed | undefined, side: Side, value: NodeId): number | undefined {
+  const offset = placed?.inner?.[side].get(value);
+  return placed && offset !== undefined ? placed.x + offset : undefined;
+}
+
+function planEdge(edge: Edge, course: Course, freeJoints: Record<Side, Map<Placed, Joint[]>>): Plan {
+  const { value } = at(edge.wires, 0);
+  const inner = course.points.slice(1, -1);
+  const port = portOf(edge.from, "exits", value) ?? portOf(edge.to, "entries", value);
+  const [only] = inner;
+  if (only && inner.length === 1 && port !== undefined && Math.abs(port - only.x) < NUDGE)
+    only.x = course.label.x = port;
+  const isLabel = (point: Point) => edge.label !== undefined && Math.abs(point.y - course.label.y) < 0.5;
+  const bends = inner.filter((point, position) => position % 2 === 1 || isLabel(point));
+  const joint = (placed: Placed | undefined, side: Side, near: Point | undefined): Joint => {
+    const fixed = portOf(placed, side, value);
+    const made = { x: fixed ?? near?.x ?? 0 };
+    if (placed && fixed === undefined) append(freeJoints[side], placed, made);
+    return made;
+  };
+  const start = joint(edge.from, "exits", bends[0] ?? inner[0]);
+  return { edge, course, value, bends, start, end: joint(edge.to, "entries", bends.at(-1) ?? inner.at(-1)) };
+}
+
+/** Moves each port of the frame that has one line to where that line runs straight. */
+function straighten(ports: Map<NodeId, number>, plans: Plan[], wanted: (plan: Plan) => number): void {
+  const byValue = new Map<NodeId, Plan[]>();
+  for (const plan of plans) append(byValue, plan.value, plan);
+  for (const [value, [plan, another]] of byValue) {
+    if (!plan || another) continue;
+    const x = wanted(plan);
+    if ([...ports].every(([other, taken]) => other === value || Math.abs(taken - x) >= JOINT_GAP)) ports.set(value, x);
+  }
+}
+
+/** Groups can feed each other. One line then runs upwards, round the right of both. */
+function backwards(from: Rect, to: Rect, start: Joint, end: Joint, course: Course): Point[] {
+  const [below, above] = [from.y + from.height + DETOUR, to.y - DETOUR];
+  const beside = (rect: Rect, y: number) => ({ x: rect.x + rect.width + DETOUR, y });
+  return [
+    { x: start.x, y: from.y + from.height },
+    { x: start.x, y: below },
+    beside(from, below),
+    beside(from, from.y),
+    ...course.points.slice(1, -1),
+    beside(to, to.y + to.height),
+    beside(to, above),
+    { x: end.x, y: above },
+    { x: end.x, y: to.y },
+  ];
+}
+
+/** Also settles the frame's own `entries` and `exits`. */
+export function routeEdges(frame: Frame, edges: Edge[], courses: Course[]): Route[] {
+  const freeJoints = { entries: new Map<Placed, Joint[]>(), exits: new Map<Placed, Joint[]>() };
+  const plans = edges.map((edge, index) => planEdge(edge, at(courses, index), freeJoints));
+  for (const side of Object.values(freeJoints)) for (const [placed, joints] of side) spread(joints, placed);
+  const [entering, leaving] = [plans.filter(({ edge }) => !edge.from), plans.filter(({ edge }) => !edge.to)];
+  straighten(frame.entries, entering, ({ bends, end }) => (bends[0] ?? end).x);
+  straighten(frame.exits, leaving, ({ bends, start }) => (bends.at(-1) ?? start).x);
+
   const rankHeights = new Map<number, number[]>();
-  for (const placed of level.boxes) append(rankHeights, Math.round(middle(placed) * 4), placed.height);
-  /** Beside a tall box a line must run straight for the whole of its height. */
-  const reach = (y: number) => largest(rankHeights.get(Math.round(y * 4)) ?? []) / 2;
+  for (const { y, height } of frame.boxes) append(rankHeights, Math.round(y * 4), height);
+  /** The boxes of a rank start level. Beside a tall one, a line must run straight for the whole of its height. */
+  const endOfRank = (top: number) => top + largest(rankHeights.get(Math.round(top * 4)) ?? []);
+  const upright = (x: number, top: number, bottom: number) => [top, bottom].map((y) => ({ x, y }));
 
-  const sides = { entries: new Map<Placed, Joint[]>(), exits: new Map<Placed, Joint[]>() };
-  const plans = edges.map((edge, index) => {
-    const { value } = at(edge.wires, 0);
-    const course = at(courses, index);
-    const isLabel = (point: Point) => edge.label !== undefined && Math.abs(point.y - course.label.y) < 0.5;
-    const inner = course.points.slice(1, -1);
-    const bends = inner.filter((point, position) => position % 2 === 1 || isLabel(point));
-    const joint = (end: Placed | undefined, side: "entries" | "exits", near: Point | undefined): Joint => {
-      if (!end) return { x: level[side === "entries" ? "exits" : "entries"].get(value) ?? 0 };
-      const port = end.inner?.[side].get(value);
-      if (port !== undefined) return { x: end.x + port };
-      const free = { x: near?.x ?? end.x };
-      append(sides[side], end, free);
-      return free;
-    };
-    const start = joint(edge.from, "exits", bends[0] ?? inner[0]);
-    const end = joint(edge.to, "entries", bends.at(-1) ?? inner.at(-1));
-    return { edge, course, bends, start, end, hasHead: edge.to !== undefined && !edge.to.inner?.entries.has(value) };
-  });
-  for (const side of Object.values(sides)) for (const [placed, joints] of side) spread(joints, placed);
-
-  return plans.map(({ edge, course, bends, start, end, hasHead }) => {
+  return plans.map(({ edge, course, value, bends, start, end }) => {
     const { from, to } = edge;
+    const hasHead = to !== undefined && portOf(to, "entries", value) === undefined;
     const route = { ...edge, labelAt: course.label, hasHead };
-    // Groups can feed each other, and then one edge runs upwards.
-    if (from && to && to.y < from.y) return { ...route, points: course.points };
-    const upright = (x: number, top: number, bottom: number) => [
-      { x, y: top },
-      { x, y: bottom },
-    ];
+    if (from && to && to.y < from.y) return { ...route, points: backwards(from, to, start, end, course) };
     const points = [
       from
-        ? upright(start.x, from.y + from.height, middle(from) + reach(middle(from)))
-        : upright(start.x, 0, at(course.points, 0).y),
-      ...bends.map(({ x, y }) => upright(x, y - reach(y), y + reach(y))),
+        ? upright(start.x, from.y + from.height, Math.max(endOfRank(from.y), from.y + from.height))
+        : upright(frame.entries.get(value) ?? 0, 0, at(course.points, 0).y),
+      ...bends.map(({ x, y }) => upright(x, y, endOfRank(y))),
       to
-        ? upright(end.x, middle(to) - reach(middle(to)) - (hasHead ? 5 : 0), to.y)
-        : upright(end.x, at(course.points, course.points.length - 1).y, level.height),
+        ? upright(end.x, to.y - (hasHead ? 5 : 0), to.y)
+        : upright(frame.exits.get(value) ?? 0, at(course.points, course.points.length - 1).y, frame.height),
     ].flat();
     return { ...route, points };
   });

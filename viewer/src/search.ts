@@ -34,7 +34,11 @@ export function hitOf(model: Model, target: Target): Hit {
   const group = box?.group;
   if (!group) return { target, title: "", detail: "" };
   const isModule = group.kind === "module";
-  return { target, title: (isModule && path) || group.label, detail: join(kindText(group), isModule ? "" : path) };
+  return {
+    target,
+    title: (isModule ? path : undefined) ?? group.label,
+    detail: join(kindText(group), isModule ? "" : path),
+  };
 }
 
 export class Search {

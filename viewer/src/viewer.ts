@@ -3,16 +3,22 @@
 import type { NodeId } from "./data";
 import { Drawing } from "./drawing";
 import { HEADER } from "./faces";
+import { around, centerOf } from "./geometry";
+import type { Rect } from "./geometry";
 import { Layout } from "./layout";
 import type { Box, Model, Target } from "./model";
 import { Paint } from "./paint";
-import type { Rect } from "./routes";
+
 import { Viewport } from "./viewport";
 
-/** The page opens the box that holds most of the graph until it shows this many groups and operators. */
+/** The page starts with its largest box open if it would show few others, or that box holds nearly all. */
 const ENOUGH_TO_START = 4;
+const NEARLY_ALL = 0.8;
 /** Opening everything in a box stops before it would show more boxes than this. */
 const MOST_BOXES = 1200;
+const SMALLEST_WITH_TEXT = 0.15;
+/** How far stubs and tags may reach beyond their box. */
+const OVERHANG = 200;
 
 export class Viewer {
   readonly paints: Paint[];
@@ -36,6 +42,9 @@ export class Viewer {
     this.viewport = new Viewport(canvas, stage);
     this.openFirstLevels();
     this.drawing = this.draw();
+    this.viewport.onMove(() => {
+      if (this.writeText()) this.highlight();
+    });
     this.showStart();
   }
 
@@ -72,7 +81,8 @@ export class Viewer {
     if (target.box && !this.drawing.boxes.has(target.box)) this.redraw();
     else this.refresh();
     const rect = this.rectOf(target.box);
-    if (rect) this.viewport.jumpTo(rect);
+    const holders = target.box?.lineage().flatMap((holder) => this.rectOf(holder) ?? []) ?? [];
+    if (rect) this.viewport.jumpTo(rect, holders.reverse());
   }
 
   jumpToNode(node: NodeId): void {
@@ -81,13 +91,16 @@ export class Viewer {
 
   /** Selects a box that is drawn, and scrolls no more than it takes to see its title. */
   stepTo(box: Box): void {
+    this.canvas.focus({ preventScroll: true });
     this.select({ box, node: box.node });
     const rect = this.rectOf(box);
     if (rect)
       this.viewport.include(this.isOpen(box) ? { ...rect, width: Math.min(rect.width, 300), height: HEADER } : rect);
   }
 
+  /** Also selects the box. */
   toggle(box: Box): void {
+    this.selection = { box, node: box.node };
     const opens = !this.isOpen(box);
     this.changeInPlace(box, () => {
       this.layout.setOpen(box, opens);
@@ -145,7 +158,9 @@ export class Viewer {
       this.layout.setOpen(box, true);
       shown += children.filter((child) => child.calls > 0).length;
       const main: Box | undefined = children.find((child) => child.opens && child.calls > calls / 2);
-      box = shown < ENOUGH_TO_START && main?.group?.kind !== "repeat" ? main : undefined;
+      const isWorthOpening: boolean =
+        shown < ENOUGH_TO_START || (main?.calls ?? 0) > this.model.root.calls * NEARLY_ALL;
+      box = isWorthOpening && main?.group?.kind !== "repeat" ? main : undefined;
       shown -= 1;
     }
   }
@@ -154,8 +169,7 @@ export class Viewer {
   private changeInPlace(box: Box, change: () => void): void {
     const before = this.rectOf(box);
     change();
-    const hidesSelection = !this.isOpen(box) && this.selection?.box?.lineage().includes(box);
-    if (hidesSelection) this.selection = { box, node: box.node };
+
     this.redraw();
     const after = this.rectOf(box);
     if (!before || !after) return;
@@ -176,7 +190,14 @@ export class Viewer {
     this.refresh();
   }
 
+  private writeText(): boolean {
+    const window = this.viewport.window();
+    const area = around(centerOf(window), { width: window.width + 2 * OVERHANG, height: window.height + 2 * OVERHANG });
+    return this.viewport.scale >= SMALLEST_WITH_TEXT && this.drawing.write(area);
+  }
+
   private refresh(): void {
+    this.writeText();
     this.highlight();
     for (const listener of this.listeners) listener();
   }
@@ -198,7 +219,7 @@ export class Viewer {
     const { box, node } = this.selection ?? {};
     const isWhole = box !== undefined && box.node === node;
     if (isWhole) add(elementFor(box), "selected");
-    for (const part of (node !== undefined && this.drawing.parts.get(node)) || []) add(part, "selected");
+    for (const part of this.drawing.parts.get(node ?? -1) ?? []) add(part, "selected");
     for (const member of this.paint?.marksOf(node)[0]?.region?.nodes ?? []) {
       add(elementFor(this.model.boxOf(member)), "related");
     }

@@ -5,7 +5,7 @@ import { zoom, zoomIdentity, zoomTransform } from "d3-zoom";
 import type { D3ZoomEvent } from "d3-zoom";
 
 import { clamp } from "./collections";
-import type { Point, Rect } from "./routes";
+import type { Point, Rect } from "./geometry";
 
 const BORDER = 20;
 const LARGEST_FIT = 1.15;
@@ -20,6 +20,7 @@ function intoView(start: number, size: number, length: number): number {
 export class Viewport {
   private readonly behavior = zoom<SVGSVGElement, unknown>();
   private readonly surface;
+  private readonly listeners: (() => void)[] = [];
 
   constructor(
     private readonly canvas: SVGSVGElement,
@@ -34,13 +35,20 @@ export class Viewport {
       .wheelDelta((event: WheelEvent) => -clamp(event.deltaY * (event.deltaMode ? 0.1 : 0.01), -0.3, 0.3))
       .on("zoom", ({ transform }: D3ZoomEvent<SVGSVGElement, unknown>) => {
         stage.setAttribute("transform", transform.toString());
+        this.announce();
       });
     this.surface.call(this.behavior).on("dblclick.zoom", null);
     canvas.addEventListener("wheel", this.scroll, { passive: false });
+    window.addEventListener("resize", this.announce.bind(this));
   }
 
   get scale(): number {
     return zoomTransform(this.canvas).k;
+  }
+
+  /** Calls the listener whenever the window shows another part of the drawing. */
+  onMove(listener: () => void): void {
+    this.listeners.push(listener);
   }
 
   /** In pixels of the screen. */
@@ -52,10 +60,10 @@ export class Viewport {
     this.behavior.scaleBy(this.surface, factor);
   }
 
-  /** The middle of the window, in the drawing's coordinates. */
-  center(): Point {
-    const [x, y] = zoomTransform(this.canvas).invert([this.canvas.clientWidth / 2, this.canvas.clientHeight / 2]);
-    return { x, y };
+  /** The part of the drawing that is in the window. */
+  window(): Rect {
+    const [x, y] = zoomTransform(this.canvas).invert([0, 0]);
+    return { x, y, width: this.canvas.clientWidth / this.scale, height: this.canvas.clientHeight / this.scale };
   }
 
   fit(rect: Rect): void {
@@ -79,9 +87,15 @@ export class Viewport {
     this.place(rect, { x, y: intoView(top, rect.height * scale, clientHeight) }, scale);
   }
 
-  /** Puts the rectangle in the middle, at a size that can be read. */
-  jumpTo(rect: Rect): void {
-    this.frame(rect, Math.max(Math.min(this.scaleToFit(rect), Math.max(this.scale, 1)), READABLE));
+  /** Shows the rectangle at a size that can be read, with the whole width of the first of its holders that fits. */
+  jumpTo(rect: Rect, holders: Rect[]): void {
+    const scale = Math.max(Math.min(this.scaleToFit(rect), Math.max(this.scale, 1)), READABLE);
+    const { x, width } = holders.find((holder) => holder.width * scale <= this.canvas.clientWidth) ?? rect;
+    this.frame({ ...rect, x, width }, scale);
+  }
+
+  private announce(): void {
+    for (const listener of this.listeners) listener();
   }
 
   private scaleToFit({ width, height }: Rect): number {

@@ -16,6 +16,8 @@ export interface Wiring {
   wires: Wire[];
   /** By the child that reads them. */
   stubs: Map<Box, Wire[]>;
+  /** By the child that makes them, the values that would otherwise seem to go nowhere. */
+  outlets: Map<Box, Wire[]>;
 }
 
 /** A value with this many readers is drawn only to the first. Among repeated layers it takes fewer. */
@@ -23,6 +25,9 @@ const MANY_READERS = 6;
 const MANY_REPEATS = 3;
 /** dagre's time grows with the total number of ranks that edges skip. */
 const MOST_SKIPPED_RANKS = 400;
+/** Once some wires are too long, all that skip more ranks than this are, so that like layers look alike. */
+const SHORT_WIRE = 3;
+const MOST_PORTS = 48;
 
 function childHolding(parent: Box, inner: Box): Box | undefined {
   let box: Box | undefined = inner;
@@ -56,20 +61,29 @@ function widelyRead(box: Box, wires: Wire[]): Wire[] {
   return [...readers.values()].flatMap((same) => (same.length >= many ? same.slice(1) : []));
 }
 
-/** The longest wires between children, as many as it takes to keep the layout quick. */
+/** The longest wires, as many as it takes to keep the layout quick. */
 function overlong(wires: Wire[]): Wire[] {
-  const ranks = new Map<Box | undefined, number>();
-  const rank = (box: Box | undefined) => ranks.get(box) ?? 0;
-  for (const { from, to } of wires) if (to) ranks.set(to, largest([rank(to), rank(from) + 1]));
-  const skipped = (wire: Wire) => Math.max(0, rank(wire.to) - rank(wire.from) - 1);
-  let total = wires.reduce((sum, wire) => sum + skipped(wire), 0);
-  const dropped: Wire[] = [];
-  for (const wire of [...wires].sort((a, b) => skipped(b) - skipped(a))) {
-    if (total <= MOST_SKIPPED_RANKS) break;
-    total -= skipped(wire);
-    dropped.push(wire);
-  }
-  return dropped;
+  const ranks = new Map<Box, number>();
+  const rank = (box: Box | undefined, outside = 0) => (box ? (ranks.get(box) ?? 1) : outside);
+  for (const { from, to } of wires) if (to) ranks.set(to, Math.max(rank(to), rank(from) + 1));
+  const bottom = largest(ranks.values()) + 1;
+  const skipped = ({ from, to }: Wire) => Math.max(0, rank(to, bottom) - rank(from) - 1);
+  let total = wires.reduce((sum, each) => sum + skipped(each), 0);
+  if (total <= MOST_SKIPPED_RANKS) return [];
+  return [...wires]
+    .sort((a, b) => skipped(b) - skipped(a))
+    .filter((each) => {
+      const isCut = total > MOST_SKIPPED_RANKS || skipped(each) > SHORT_WIRE;
+      total -= skipped(each);
+      return isCut;
+    });
+}
+
+function beyondPorts(wires: Wire[]): Wire[] {
+  return [wires.filter(({ from }) => !from), wires.filter(({ to }) => !to)].flatMap((side) => {
+    const kept = new Set([...new Set(side.map(({ value }) => value))].slice(0, MOST_PORTS));
+    return side.filter(({ value }) => !kept.has(value));
+  });
 }
 
 /** `outerStubs` reach the box itself as stubs, and so reach everything in it that way. */
@@ -77,8 +91,15 @@ export function wire(box: Box, outerStubs: Wire[]): Wiring {
   const outerValues = new Set(outerStubs.map((stub) => stub.value));
   const all = wiresIn(box);
   const cut = new Set([...all.filter((each) => outerValues.has(each.value)), ...widelyRead(box, all)]);
-  for (const each of overlong(all.filter((kept) => !cut.has(kept)))) cut.add(each);
-  const stubs = new Map<Box, Wire[]>();
-  for (const each of all) if (each.to && cut.has(each)) append(stubs, each.to, each);
-  return { wires: all.filter((each) => !cut.has(each)), stubs };
+  const kept = () => all.filter((each) => !cut.has(each));
+  for (const rule of [overlong, beyondPorts]) for (const each of rule(kept())) cut.add(each);
+
+  const wiring: Wiring = { wires: kept(), stubs: new Map(), outlets: new Map() };
+  const drawn = new Set(wiring.wires.map(({ value }) => value));
+  for (const each of all) {
+    if (!cut.has(each)) continue;
+    if (each.to) append(wiring.stubs, each.to, each);
+    if (each.from && (!each.to || !drawn.has(each.value))) append(wiring.outlets, each.from, each);
+  }
+  return wiring;
 }

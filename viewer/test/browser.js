@@ -11,7 +11,7 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const FXPART = process.env.FXPART ?? path.join(ROOT, "build", "tools", "fxpart");
 
 export function fxpart(...args) {
-  return execFileSync(FXPART, args, { cwd: ROOT, encoding: "utf8", maxBuffer: Infinity, stdio: "pipe" });
+  return execFileSync(FXPART, args, { encoding: "utf8", maxBuffer: Infinity, stdio: "pipe" });
 }
 
 /** Returns the page's address. */

@@ -1,0 +1,70 @@
+"""The view command. The page itself is tested in a browser, in viewer/test."""
+
+import json
+import re
+import shutil
+import subprocess
+import unittest
+
+from command import EXAMPLE, FXPART, ROOT, CommandTest
+
+HAS_VIEWER = b"no viewer" not in subprocess.run([FXPART, "view", EXAMPLE, "-o", "-"], capture_output=True).stderr
+
+
+def data_of(page):
+    return json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
+
+
+@unittest.skipUnless(HAS_VIEWER, "built without the viewer")
+class View(CommandTest):
+    def test_the_page_is_one_file_and_the_same_each_time(self):
+        file = self.folder / "graph.html"
+        self.assertEqual(self.run_fxpart("view", EXAMPLE, "-o", file), ("", ""))
+        page = file.read_text()
+        self.assertEqual(page, self.run_fxpart("view", EXAMPLE, "-o", "-")[0])
+        self.assertEqual(list(self.folder.iterdir()), [file])
+        self.assertEqual(re.findall(r'<\w+ [^>]*\b(?:src|href)="([^"]*)"', page), ["data:,"])
+        self.assertEqual(data_of(page)["title"], "classifier.pt2")
+
+    def test_options_become_overlays_with_their_commands_answers(self):
+        preset = ["--preset", ROOT / "examples" / "npu_preset.json"]
+        support = ["--support", ROOT / "examples" / "npu_support.json"]
+        page, _ = self.run_fxpart(
+            "view", EXAMPLE, "-s", "relu", "--pattern", "relu(add(a, b))", *preset, *support, "-o", "-"
+        )
+        data = data_of(page)
+        answers = {
+            "sources": self.ask("partitions", EXAMPLE, "-s", "relu")["partitions"],
+            "matches": self.ask("match", EXAMPLE, "relu(add(a, b))")["matches"],
+            "quantization": self.ask("quant", EXAMPLE, *preset)["matches"],
+            "split": self.ask("split", EXAMPLE, *support)["partitions"],
+        }
+        self.assertEqual([overlay["id"] for overlay in data["overlays"]], list(answers))
+        for overlay in data["overlays"]:
+            for key in ("nodes", "inputs", "outputs", "params"):
+                shown = [[data["nodes"][node]["name"] for node in region[key]] for region in overlay["regions"]]
+                self.assertEqual(shown, [region[key] for region in answers[overlay["id"]]])
+
+    def test_it_reads_standard_input(self):
+        page, _ = self.run_fxpart("view", "-", "-o", "-", stdin=b'{"nodes": [{"name": "x", "op": "placeholder"}]}')
+        self.assertEqual([node["name"] for node in data_of(page)["nodes"]], ["x"])
+
+    def test_misspelled_names_are_pointed_out(self):
+        _, errors = self.run_fxpart(
+            "view", EXAMPLE, "-s", "nn.Liner", "--pattern", "rellu(x)", "--unsupported", "aten.hardswich", "-o", "-"
+        )
+        for meant in ("nn.Linear", "did you mean relu", "aten.hardswish"):
+            self.assertIn(meant, errors)
+
+    def test_a_refusal_leaves_every_file_as_it_was(self):
+        model = shutil.copy(EXAMPLE, self.folder)
+        self.assertIn("is the input", self.refusal("view", model, "-o", model))
+        self.assertEqual((self.folder / EXAMPLE.name).read_bytes(), EXAMPLE.read_bytes())
+        old = self.write("graph.html", "old")
+        self.refusal("view", model, "--pattern", "relu(", "-o", old)
+        self.assertEqual(old.read_text(), "old")
+
+
+class Build(CommandTest):
+    def test_the_lock_file_names_no_registry(self):
+        self.assertNotIn('"resolved"', (ROOT / "viewer" / "package-lock.json").read_text())
