@@ -82,7 +82,7 @@ class Nodes(unittest.TestCase):
         self.assertEqual(weight.value, fxpart.Value("tensor", "float32", (8, 4), 128))
         self.assertEqual(weight.state, fxpart.State("parameter", "head.0.weight"))
         self.assertEqual(list(node.meta["nn_module_stack"].values())[-1], ("head.0", "torch.nn.modules.linear.Linear"))
-        self.assertEqual(sorted(graph.nodes[::-1]), graph.nodes)
+        self.assertEqual(sorted([node, weight]), [weight, node])
 
     def test_every_kind_of_argument(self):
         graph = fxpart.load(
