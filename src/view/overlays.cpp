@@ -24,7 +24,9 @@ std::vector<NodeList> by_operator(std::span<const Node> nodes, const Operators& 
   std::vector<NodeList> lists;
   lists.reserve(groups.size());
   for (auto& [name, members] : groups) lists.push_back({std::string(name), std::move(members)});
-  std::ranges::stable_sort(lists, std::greater(), [](const NodeList& list) { return list.nodes.size(); });
+  std::ranges::sort(lists, [](const NodeList& a, const NodeList& b) {
+    return a.nodes.size() != b.nodes.size() ? a.nodes.size() > b.nodes.size() : a.label < b.label;
+  });
   return lists;
 }
 
