@@ -7,6 +7,7 @@ sources = files(
   'graph/error.cpp',
   'graph/graph.cpp',
   'graph/metadata.cpp',
+  'graph/metadata_index.cpp',
   'graph/module_stack.cpp',
   'graph/nested_calls.cpp',
   'graph/text.cpp',

@@ -31,16 +31,18 @@ quietly() {
   output=$("$@" 2>&1 </dev/null) || { echo "$output" >&2; exit 2; }
 }
 
+# Compiling a few large files takes half the time of many small ones.
+joined=(-Dunity=on -Dunity_size=16)
+
 # configure DIRECTORY [MESON OPTION...]
 configure() {
   need_packages "${build_packages[@]}"
   command -v npm >/dev/null || need_packages nodejs npm ca-certificates
   command -v meson >/dev/null || { say "install Meson 1.0 or later, Ninja and a C++20 compiler"; exit 2; }
-  [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${@:2}"
+  [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${joined[@]}" "${@:2}"
 }
 
-# Builds with checks are made from few, large files, which takes a third of the time.
-checked_build=(-Db_lundef=false -Ddefault_library=static -Dstrict_warnings=true -Dunity=on -Dunity_size=16)
+checked_build=(-Db_lundef=false -Ddefault_library=static -Dstrict_warnings=true)
 
 need_clang() { need_packages clang-19 libclang-rt-19-dev llvm-19; }
 

@@ -207,6 +207,7 @@ class Graph {
   [[nodiscard]] const Provenance& provenance() const;
 
  private:
+  friend struct detail::GraphStorage;
   std::shared_ptr<const detail::GraphStorage> storage_;
   NodeRange nodes_;
 };

@@ -40,7 +40,7 @@ struct SourcePartitions {
 
   /// Throws QueryError if `source` was not asked for.
   const std::vector<SourcePartition>& operator[](std::string_view source) const&;
-  std::vector<SourcePartition> operator[](std::string_view source) &&;
+  std::vector<SourcePartition> operator[](std::string_view source) const&&;
   [[nodiscard]] auto begin() const { return entries.begin(); }
   [[nodiscard]] auto end() const { return entries.end(); }
   /// The partitions of all sources. No call is among them twice.

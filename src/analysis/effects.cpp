@@ -88,6 +88,7 @@ Effects::Effects(const Graph& graph, const Context& context) {
   std::vector<Ordering> orderings = OrderingFinder(facts).run(graph);
   const auto index_by = [&](Node Ordering::* end) {
     std::vector<Arc> arcs;
+    arcs.reserve(orderings.size());
     for (Vertex i = 0; i < orderings.size(); ++i) arcs.emplace_back((orderings[i].*end).index(), i);
     return orderings.empty() ? Digraph() : Digraph(graph.size(), arcs);
   };

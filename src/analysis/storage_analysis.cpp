@@ -19,8 +19,8 @@ namespace {
 /// The nodes that hold one result of a call, or all its results.
 std::vector<Node> holders_of(Node call, std::optional<std::size_t> result) {
   std::vector<Node> holders;
-  if (!result) append_with_getitems(call, holders);
-  for (const Node user : result ? call.users() : NodeRange()) {
+  if (!result) return append_with_getitems(call, holders), holders;
+  for (const Node user : call.users()) {
     if (user.is_getitem() && user.args().back() == Argument(*result)) append_with_getitems(user, holders);
   }
   return holders;

@@ -22,7 +22,8 @@ struct Printer {
   }
 
   std::string operator()(NodeId id) const {
-    return owner ? std::string(owner.resolve(id).name()) : fmt::format("%{}", static_cast<std::size_t>(id));
+    const Node node = owner ? owner.resolve(id) : Node();
+    return node ? std::string(node.name()) : fmt::format("%{}", static_cast<std::size_t>(id));
   }
 
   std::string operator()(const Argument::List& items) const {

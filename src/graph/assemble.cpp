@@ -35,6 +35,7 @@ class Assembler {
     link(renumber());
     describe_subgraphs();
     bind_nested_graphs(*storage_, specs_);
+    storage_->index = index_metadata(storage_->records);
     check_mutations(provenance);
     storage_->provenance = std::move(provenance);
     storage_->strings = std::move(draft_.strings);

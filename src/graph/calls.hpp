@@ -15,6 +15,14 @@ inline Node producer_of(Node node) {
   return node;
 }
 
+/// A node's metadata. A getitem that has none, as in a hand-written graph, takes its producer's.
+inline const Metadata& source_metadata(Node node) {
+  const Metadata& own = node.meta();
+  const bool is_bare =
+      node.is_getitem() && !own.torch_fn && own.source_fn_stack.empty() && own.nn_module_stack.empty();
+  return is_bare ? producer_of(node).meta() : own;
+}
+
 /// Appends `call` and all its getitem nodes.
 inline void append_with_getitems(Node call, std::vector<Node>& nodes) {
   nodes.push_back(call);

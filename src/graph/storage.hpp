@@ -42,7 +42,18 @@ class StringPool {
 using NameTable = NameMap<NodeId>;
 constexpr NodeId never_added{std::numeric_limits<std::uint32_t>::max()};
 
+/// Lets a question about sources visit only the calls that it concerns. Each list is in graph order.
+struct MetadataIndex {
+  /// By each class of a call's module stack, and by the last callable of its `source_fn_stack`.
+  std::vector<std::pair<std::string_view, std::vector<NodeId>>> calls_by_class;
+  /// The calls that lack a `torch_fn` or a module stack, or have only a wrapper's.
+  std::vector<NodeId> incomplete_calls;
+};
+
+MetadataIndex index_metadata(std::span<const NodeRecord> records);
+
 struct GraphStorage {
+  static const GraphStorage& of(const Graph& graph) { return *graph.storage_; }
   std::unique_ptr<StringPool> strings;
   std::deque<NodeSpec> specs;
   std::vector<NodeRecord> records;
@@ -52,6 +63,7 @@ struct GraphStorage {
   /// Parallel to `subgraphs`.
   std::vector<NameTable> names;
   std::vector<std::string_view> targets;
+  MetadataIndex index;
   Provenance provenance;
 };
 

@@ -121,7 +121,7 @@ void JsonField::expected(std::string_view what) const {
   constexpr std::size_t most_shown = 60;
   std::string found;
   show(found, most_shown);
-  if (found.size() > most_shown) found.replace(most_shown, text::npos, "...");
+  if (found.size() > most_shown) found.erase(most_shown).append("...");
   refuse(fmt::format("expected {}, found {}", what, found));
 }
 

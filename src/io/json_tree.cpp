@@ -16,7 +16,7 @@ std::size_t deepest_json(const Limits& limits) { return std::min<std::size_t>(li
 
 void refuse_json_depth(std::string place, std::size_t deepest) {
   constexpr std::size_t most_shown = 60;
-  if (place.size() > most_shown) place.replace(most_shown, std::string::npos, "...");
+  if (place.size() > most_shown) place.erase(most_shown).append("...");
   throw InputError(InputError::Kind::too_large, std::move(place),
                    fmt::format("the JSON is nested more than {} deep (the limit json_depth)", deepest));
 }

@@ -68,7 +68,7 @@ class JsonWalker {
     if (value.get_array().get(array) != simdjson::SUCCESS) expected("a list");
     enter();
     for (auto result : array) {
-      auto item = unwrap<Json>(std::move(result));
+      auto item = unwrap<Json>(result);
       read(item);
       ++steps_.back().index;
     }
@@ -179,7 +179,8 @@ class JsonWalker {
       return text::is_digit(c) || (text::to_lower(c) >= 'a' && text::to_lower(c) <= 'f');
     };
     for (std::size_t at = skip_escaped_quotes(raw); at < raw.size(); ++at) {
-      if (raw[at] != '\\' || raw[++at] == '"') continue;
+      if (raw[at] != '\\') continue;
+      if (raw[++at] == '"') continue;
       const std::string_view digits = raw.substr(at + 1, 4);
       const bool is_valid = raw[at] == 'u' ? digits.size() == 4 && std::ranges::all_of(digits, is_hex)
                                            : std::string_view("\\/bfnrt").find(raw[at]) != text::npos;

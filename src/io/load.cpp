@@ -46,7 +46,8 @@ void refuse_unless_json(std::string_view content) {
 }
 
 bool starts_like_graph_json(std::string_view start) {
-  if (!text::consume(start = text::trim(start), "{")) return false;
+  start = text::trim(start);
+  if (!text::consume(start, "{")) return false;
   start = text::trim(start);
   return start.starts_with("\"format\"") || start.starts_with("\"nodes\"");
 }

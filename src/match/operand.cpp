@@ -63,8 +63,10 @@ bool holds_for(const Operand& operand, Subject subject, Comparison comparison, c
       return in_modules(node, std::span(name, 1));
     case Subject::sole_user:
       return node.users().size() == 1 && operators[node.users().front()].answers_to(*name);
-    case Subject::rank:
-      return node.value().shape && compares(node.value().shape->size(), comparison, wanted);
+    case Subject::rank: {
+      const std::optional<std::vector<Dim>>& shape = node.value().shape;
+      return shape && compares(shape->size(), comparison, wanted);
+    }
     default:
       return compares(node.users().size(), comparison, wanted);
   }

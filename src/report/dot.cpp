@@ -78,7 +78,7 @@ class Drawing {
     for (const Node node : nodes_) write_edges(node, stubs);
     sort_unique(stubs);
     for (const Node stub : stubs)
-      line("n{} [label=<{}> shape=plain style=\"\" fontcolor=\"#8c959f\"]", stub.index(),
+      line(R"(n{} [label=<{}> shape=plain style="" fontcolor="#8c959f"])", stub.index(),
            escaped(stub.name()));
     return std::move(text_) + "}\n";
   }

@@ -38,6 +38,17 @@ bool acts_on_terminal(std::uint32_t point) {
          (point >= 0x2066 && point <= 0x2069);
 }
 
+std::vector<std::size_t> column_widths(const std::vector<Row>& rows, std::size_t columns) {
+  // One very long cell should not push every other row's columns away.
+  constexpr std::size_t widest_aligned = 64;
+  std::vector<std::size_t> widths(columns);
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], std::min(text::width(row[i]), widest_aligned));
+  }
+  return widths;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -68,15 +79,8 @@ void Page::heading(std::string_view title) {
 void Page::line(std::string_view content) { text_.append("  ").append(printable(content)).append("\n"); }
 
 void Page::table(Row headers, std::vector<Row> rows) {
-  // One very long cell should not push every other row's columns away.
-  constexpr std::size_t widest_aligned = 64;
-  std::vector<std::size_t> widths(headers.size());
-  for (Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      row[i] = printable(row[i]);
-      widths[i] = std::max(widths[i], std::min(text::width(row[i]), widest_aligned));
-    }
-  }
+  for (Row& row : rows) std::ranges::transform(row, row.begin(), printable);
+  std::vector<std::size_t> widths = column_widths(rows, headers.size());
   std::vector<bool> aligns_right;
   for (std::size_t i = 0; i < headers.size(); ++i) {
     aligns_right.push_back(headers[i].starts_with('>'));

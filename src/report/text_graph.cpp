@@ -35,6 +35,7 @@ std::string definition_of(Node node) {
 
 Row partition_row(const Page& page, const SourcePartition& partition, std::size_t number) {
   std::vector<std::string> inputs;
+  inputs.reserve(partition.input_nodes.size());
   for (const Node input : partition.input_nodes) {
     inputs.push_back(
         fmt::format("{}{}", input.name(), input.value().kind == ValueKind::size ? " (size)" : ""));

@@ -15,6 +15,7 @@ void list_matches(Page& page, std::span<const Match> matches) {
   std::vector<Row> rows;
   for (const Match& match : matches) {
     std::vector<std::string> captures;
+    captures.reserve(match.captures.size());
     for (const auto& [name, node] : match.captures)
       captures.push_back(fmt::format("{}={}", name, node.is_state() ? node.state().name : node.name()));
     rows.push_back({std::to_string(rows.size()), match.nodes.front().subgraph().path, common_module(match),
@@ -163,6 +164,7 @@ std::string to_text(const QuantReport& report, TextStyle style) {
     page.heading(fmt::format("{} of tensors with one scale and zero point",
                              text::counted(report.shared_qparams.size(), "group")));
     std::vector<Row> rows;
+    rows.reserve(report.shared_qparams.size());
     for (const std::vector<Node>& group : report.shared_qparams)
       rows.push_back({std::to_string(rows.size()), group.front().subgraph().path, page.names(group)});
     page.excerpt({">#", "graph", "tensors"}, std::move(rows));

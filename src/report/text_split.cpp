@@ -78,6 +78,7 @@ std::string to_text(const Effects& effects, TextStyle style) {
   const std::vector<Mutation> mutations = effects.mutations();
   page.heading(mutations.empty() ? "The graph mutates no input, buffer or parameter" : "The graph mutates");
   std::vector<Row> rows;
+  rows.reserve(mutations.size());
   for (const auto& [input, writers] : mutations) {
     rows.push_back({std::string(input.is_state() ? input.state().name : input.name()),
                     std::string(input.is_state() ? to_string(input.state().kind) : "input"),
@@ -117,6 +118,7 @@ std::string to_text(const Split& split, TextStyle style) {
   for (const Schedule& schedule : split.schedules) list_schedule(page, split, schedule);
   list_fallbacks(page, split.fallbacks);
   std::vector<std::string> conflicts;
+  conflicts.reserve(split.conflicts.size());
   for (const auto& [regions, cycle] : split.conflicts) {
     conflicts.push_back(fmt::format("{} on the cycle {} -> {}", text::counted(regions.size(), "region"),
                                     page.names(cycle, " -> "), cycle.front().name()));

@@ -1,10 +1,12 @@
 #include "source/call_finder.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "graph/calls.hpp"
 #include "graph/module_stack.hpp"
+#include "graph/storage.hpp"
 #include "graph/text.hpp"
 #include "ops/log.hpp"
 #include "ops/names.hpp"
@@ -16,11 +18,14 @@ namespace {
 class Grouping {
  public:
   void add(Node node, const CallKey& key, std::string_view module_path, std::string_view spelling) {
-    if (&node.subgraph() != subgraph_) index_.clear();
+    if (&node.subgraph() != subgraph_) index_ = decltype(index_)(&arena_);
     subgraph_ = &node.subgraph();
-    const auto [entry, is_new] = index_.try_emplace(key, calls_.size());
-    if (is_new) calls_.push_back({key, module_path, spelling, {}});
-    std::vector<Node>& nodes = calls_[entry->second].nodes;
+    if (index_.empty() || calls_[latest_].key != key)
+      latest_ = index_.try_emplace(key, calls_.size()).first->second;
+    constexpr std::size_t usual_nodes = 4;
+    if (latest_ == calls_.size())
+      calls_.emplace_back(Call{key, module_path, spelling, {}}).nodes.reserve(usual_nodes);
+    std::vector<Node>& nodes = calls_[latest_].nodes;
     if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
   }
 
@@ -39,7 +44,9 @@ class Grouping {
 
  private:
   const Subgraph* subgraph_ = nullptr;
-  std::unordered_map<CallKey, std::size_t, CallKeyHash> index_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<CallKey, std::size_t, CallKeyHash> index_{&arena_};
+  std::size_t latest_ = 0;
   std::vector<Call> calls_;
 };
 
@@ -51,6 +58,16 @@ bool source_name_is_layer_call(std::optional<bool> predates_2_10, std::span<cons
   if (modules.empty()) return true;
   const std::string_view key = modules.back().key;
   return predates_2_10 ? *predates_2_10 : !text::is_number(key.substr(0, key.find('@')));
+}
+
+std::vector<NodeId> calls_in_class(const Graph& graph, std::string_view wanted) {
+  std::vector<NodeId> ids;
+  for (const auto& [class_name, calls] : detail::GraphStorage::of(graph).index.calls_by_class) {
+    if (class_matches(wanted, class_name)) ids.insert(ids.end(), calls.begin(), calls.end());
+  }
+  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  return ids;
 }
 
 /// `linear` of `builtin_function_or_method.linear`, `mul` of `OpOverload.mul.Tensor`.
@@ -97,13 +114,6 @@ class CallCounter {
 
 }  // namespace
 
-const Metadata& source_metadata(Node node) {
-  const Metadata& own = node.meta();
-  const bool is_bare =
-      node.is_getitem() && !own.torch_fn && own.source_fn_stack.empty() && own.nn_module_stack.empty();
-  return is_bare ? producer_of(node).meta() : own;
-}
-
 std::vector<Call> CallFinder::find(const Wanted& wanted) {
   std::vector<Call> calls;
   if (wanted.kind == SourceKind::op) {
@@ -143,16 +153,23 @@ std::vector<Call> CallFinder::find_operator(const Wanted& wanted) {
 std::vector<Call> CallFinder::find_class(const Wanted& wanted) {
   const std::string_view short_name = text::last_part(wanted.name);
   const bool has_rules = renames(context_.rules);
+  const char* last_match = nullptr;
   const auto is_wanted = [&](std::string_view class_name, Node node) {
-    return (class_name.ends_with(short_name) && class_matches(wanted.name, class_name)) ||
-           (has_rules && class_matches(wanted.name, context_.rules.rename(class_name, node)));
+    if (!class_name.empty() && class_name.data() == last_match) return true;
+    if (class_name.ends_with(short_name) && class_matches(wanted.name, class_name))
+      return last_match = class_name.data(), true;
+    return has_rules && class_matches(wanted.name, context_.rules.rename(class_name, node));
   };
   const std::optional<bool> predates_2_10 = graph_.provenance().predates(2, 10);
   const bool keys_count_calls = !graph_.provenance().predates(2, 6).value_or(false);
 
   Grouping grouping;
   CallCounter counter;
-  for (const Node node : graph_.nodes()) {
+  const bool needs_every_node = has_rules || !keys_count_calls;
+  const std::vector<NodeId> indexed =
+      needs_every_node ? std::vector<NodeId>() : calls_in_class(graph_, wanted.name);
+  for (const NodeId id : needs_every_node ? graph_.nodes().ids() : indexed) {
+    const Node node = graph_[id];
     if (!node.is_call()) continue;
     if (!keys_count_calls) counter.advance(node, operators_[node].role);
     const Metadata& meta = source_metadata(node);

@@ -70,7 +70,4 @@ class CallFinder {
   bool used_uncounted_keys_ = false;
 };
 
-/// A node's metadata. A getitem that has none, as in a hand-written graph, takes its producer's.
-const Metadata& source_metadata(Node node);
-
 }  // namespace fxpart

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/calls.hpp"
+#include "graph/storage.hpp"
 #include "graph/text.hpp"
 #include "source/call_finder.hpp"
 
@@ -29,26 +30,26 @@ struct Gaps {
   Gap module;
   Gap function;
   Gap inlined;
-  bool has_source_stack = false;
 };
+
+bool has_source(Node node) {
+  // Before 2.5 a branch's nodes name only the higher-order call.
+  const std::vector<SourceFrame>& stack = node.meta().source_fn_stack;
+  return !stack.empty() && !stack.back().callable.starts_with("torch.ops.higher_order.");
+}
 
 Gaps find_gaps(const Graph& graph, const Operators& operators) {
   Gaps gaps;
-  for (const Node node : graph.nodes()) {
+  for (const NodeId id : detail::GraphStorage::of(graph).index.incomplete_calls) {
+    const Node node = graph[id];
     if (!is_operation(node)) continue;
     const Role role = operators[node].role;
     if (role == Role::assertion || role == Role::size || node.target().starts_with("operator.")) continue;
     const Metadata& meta = node.meta();
-    // Before 2.5 a branch's nodes name only the higher-order call.
-    const bool has_source = !meta.source_fn_stack.empty() &&
-                            !meta.source_fn_stack.back().callable.starts_with("torch.ops.higher_order.");
-    gaps.has_source_stack = gaps.has_source_stack || has_source;
     const bool is_wrapped = meta.torch_fn && meta.torch_fn->name.starts_with("wrap_with_");
-    if ((has_source && !is_wrapped) || (meta.torch_fn && !meta.nn_module_stack.empty() && !is_wrapped) ||
-        runs_nested_graph(node))
-      continue;
+    if ((has_source(node) && !is_wrapped) || runs_nested_graph(node)) continue;
     if (is_wrapped) gaps.inlined.add(node);
-    if (meta.nn_module_stack.empty() && !has_source) gaps.module.add(node);
+    if (meta.nn_module_stack.empty() && !has_source(node)) gaps.module.add(node);
     if (!meta.torch_fn) gaps.function.add(node);
   }
   return gaps;
@@ -94,7 +95,7 @@ std::vector<std::string> CallFinder::notes(const std::vector<Source>& sources) c
                     "operators are found there",
                     gaps.inlined.calls()));
   }
-  if (foreign && !gaps.has_source_stack) {
+  if (foreign && std::ranges::none_of(graph_.nodes(), has_source)) {
     notes.emplace_back(
         "only strict export records functions from outside PyTorch, and this file has no source_fn_stack");
   }

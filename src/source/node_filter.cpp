@@ -32,6 +32,20 @@ bool in_classes(Node node, std::span<const std::string> wanted, const SourceRule
   });
 }
 
+/// The graph's classes, or else its module paths.
+std::vector<std::string> known_names(const Graph& graph, bool classes) {
+  std::set<std::string_view> known;
+  for (const Node node : graph.nodes()) {
+    for (const ModuleFrame& frame : own_modules(node)) {
+      if (classes) known.insert(text::last_part(frame.class_name));
+      // A list of modules is never called, and so has no frame of its own.
+      for (std::string_view path = classes ? "" : frame.path; !path.empty(); path = text::qualifier(path))
+        known.insert(path);
+    }
+  }
+  return {known.begin(), known.end()};
+}
+
 }  // namespace
 
 NodeFilter ModuleSelection::filter(const Context& context) const {
@@ -62,19 +76,10 @@ std::vector<std::string> ModuleSelection::warnings(const Graph& graph, const Con
       return node.is_call() && (is_class ? in_classes(node, one, context.rules) : in_modules(node, one));
     };
     if (std::ranges::any_of(graph.nodes(), selects)) return;
-    std::set<std::string_view> known;
-    for (const Node node : graph.nodes()) {
-      for (const ModuleFrame& frame : own_modules(node)) {
-        if (is_class) known.insert(text::last_part(frame.class_name));
-        // A list of modules is never called, and so has no frame of its own.
-        for (std::string_view path = is_class ? "" : frame.path; !path.empty(); path = text::qualifier(path))
-          known.insert(path);
-      }
-    }
-    const std::vector<std::string> spellings(known.begin(), known.end());
-    messages.push_back(
-        fmt::format("no call lies in {} '{}'{}", is_class ? "a module of the class" : "the module", name,
-                    known.empty() ? "; this file records no modules" : text::did_you_mean(name, spellings)));
+    const std::vector<std::string> spellings = known_names(graph, is_class);
+    messages.push_back(fmt::format(
+        "no call lies in {} '{}'{}", is_class ? "a module of the class" : "the module", name,
+        spellings.empty() ? "; this file records no modules" : text::did_you_mean(name, spellings)));
   };
   for (const auto* globs : {&modules, &excluded_modules}) {
     for (const std::string& glob : *globs) check(glob, false);

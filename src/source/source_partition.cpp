@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory_resource>
 #include <numeric>
 #include <tuple>
 #include <unordered_map>
@@ -49,7 +50,8 @@ void number_calls(std::span<Candidate> candidates, std::size_t& next_id) {
                              [](const Candidate* c) { return running_position(c->call.nodes.front()); });
   }
   std::unordered_map<CallKey, const Candidate*, CallKeyHash> first_part;
-  std::unordered_map<const char*, std::size_t> calls_at_path;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<const char*, std::size_t> calls_at_path(&arena);
   calls_at_path.reserve(candidates.size());
   for (Candidate* candidate : in_running_order) {
     const bool may_span = candidates.back().call.nodes.front().subgraph().parent != nullptr;
@@ -137,7 +139,7 @@ const std::vector<SourcePartition>& SourcePartitions::operator[](std::string_vie
   return entry->partitions;
 }
 
-std::vector<SourcePartition> SourcePartitions::operator[](std::string_view source) && {
+std::vector<SourcePartition> SourcePartitions::operator[](std::string_view source) const&& {
   return (*this)[source];
 }
 

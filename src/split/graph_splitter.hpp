@@ -18,9 +18,9 @@ class Refusals {
   explicit Refusals(std::size_t graph_size) : is_refused_(graph_size) {}
 
   /// The first reason given for a call stands.
-  void add(Node call, std::string reason) {
+  void add(Node call, std::string_view reason) {
     is_refused_[call.index()] = true;
-    reasons_.try_emplace(call, std::move(reason));
+    reasons_.try_emplace(call, reason);
   }
   [[nodiscard]] bool contains(Node call) const { return is_refused_[call.index()]; }
   [[nodiscard]] const std::string& reason(Node call) const { return reasons_.at(call); }

@@ -150,8 +150,8 @@ TEST_CASE("an archive with several graphs needs a name") {
 }
 
 TEST_CASE("malformed JSON is refused, even where it is skipped") {
-  for (const char* junk : {"tru", "nul", "nulll", "[1,]", "{\"a\" 1}", "01", "1.", "-", "\"\\q\"",
-                           "\"\\u12\"", "Infinit", "[1 2]", "{\"\\x\": 1}", "\"a\"b", "truex", "[}"}) {
+  for (const char* junk : {"tru", "nul", "nulll", "[1,]", "{\"a\" 1}", "01", "1.", "-", R"("\q")",
+                           R"("\u12")", "Infinit", "[1 2]", R"({"\x": 1})", "\"a\"b", "truex", "[}"}) {
     INFO(std::string(junk));
     CHECK(kind_of_refusal(export_with(R"({"as_int": 1})", std::string(R"({"unknown": )") + junk + "}")) ==
           Kind::malformed);

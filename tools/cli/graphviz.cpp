@@ -17,7 +17,10 @@ extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc
 namespace fxpart::cli {
 namespace {
 
-using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
 
 [[noreturn]] void fail(const std::string& what, int error) {
   throw OutputError(what + ": " + std::generic_category().message(error));
@@ -25,7 +28,7 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 /// It has no name, so nothing is left behind. Unlike a pipe, it never blocks either process.
 File temporary_file(std::string_view content = "") {
-  File file(std::tmpfile(), &std::fclose);
+  File file(std::tmpfile());
   if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
       std::fseek(file.get(), 0, SEEK_SET) != 0)
     fail("cannot write a temporary file for Graphviz", errno);
@@ -42,11 +45,13 @@ std::string content_of(const File& file) {
 }  // namespace
 
 std::string dot_to_svg(std::string_view dot) {
-  const std::array streams{temporary_file(dot), temporary_file(), temporary_file()};
+  const File input = temporary_file(dot);
+  const File output = temporary_file();
+  const File errors = temporary_file();
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  for (int stream = 0; const File& file : streams)
-    ::posix_spawn_file_actions_adddup2(&actions, ::fileno(file.get()), stream++);
+  for (int stream = 0; std::FILE * file : {input.get(), output.get(), errors.get()})
+    ::posix_spawn_file_actions_adddup2(&actions, ::fileno(file), stream++);
   std::string program = "dot";
   std::string format = "-Tsvg";
   const std::array<char*, 3> arguments{program.data(), format.data(), nullptr};
@@ -60,8 +65,8 @@ std::string dot_to_svg(std::string_view dot) {
   while (::waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) fail("cannot wait for Graphviz's dot", errno);
   }
-  if (status == 0) return content_of(streams[STDOUT_FILENO]);
-  const std::string message = content_of(streams[STDERR_FILENO]);
+  if (status == 0) return content_of(output);
+  const std::string message = content_of(errors);
   throw OutputError("Graphviz's dot failed: " + message.substr(0, message.find('\n')));
 }
 
