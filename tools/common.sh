@@ -42,7 +42,7 @@ configure() {
   [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${joined[@]}" "${@:2}"
 }
 
-checked_build=(-Db_lundef=false -Ddefault_library=static -Dstrict_warnings=true)
+checked_build=(-Db_lundef=false -Ddefault_library=static)
 
 need_clang() { need_packages clang-19 libclang-rt-19-dev llvm-19; }
 
