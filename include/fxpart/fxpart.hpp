@@ -21,3 +21,4 @@
 #include "fxpart/split.hpp"
 #include "fxpart/summary.hpp"
 #include "fxpart/support.hpp"
+#include "fxpart/view.hpp"

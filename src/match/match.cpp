@@ -82,32 +82,17 @@ Explanation explain_match(const Graph& graph, const Pattern& pattern, Node node,
                           const Context& context) {
   Workspace workspace(graph, context);
   MissTable misses;
-  std::vector<Match> matches = Search(workspace, pattern, options).run(&misses);
+  Search search(workspace, pattern, options);
+  std::vector<Match> matches = search.run(&misses);
   const auto holds_node = [&](const Match& match) { return match.contains(node); };
-  const auto refusal = [&](std::string reason) {
-    return Explanation{{}, Miss{node, node, std::move(reason), {}}};
-  };
+
   const bool was_matched = std::ranges::any_of(matches, holds_node);
   if (options.non_overlapping) drop_overlaps(matches, graph.size());
   if (const auto match = std::ranges::find_if(matches, holds_node); match != matches.end())
     return {std::move(*match), {}};
-  if (was_matched) return refusal(fmt::format("the match with {} overlaps an earlier one", node.name()));
-  if (const auto miss = misses.find(node); miss != misses.end()) return {{}, *miss->second.miss};
-
-  // No attempt got as far as the node, so the trouble lies with what reads it.
-  const std::string what = Operand{.node = node}.describe();
-  const Search search(workspace, pattern, options);
-  if (!node.is_call() || !search.program().may_hold(node))
-    return refusal(what + ", which no call of the pattern names");
-  std::vector<std::string> readers;
-  for (const Node user : node.users()) {
-    if (const auto miss = misses.find(user); miss != misses.end()) return {{}, *miss->second.miss};
-    readers.push_back(user.is_call() ? fmt::format("{} ({})", user.name(), user.target())
-                                     : "the graph's output");
-  }
-  if (readers.empty()) readers.emplace_back("nothing");
-  return refusal(fmt::format("{} is read by {}, which leads to no output of the pattern", node.name(),
-                             fmt::join(readers, " and ")));
+  if (was_matched)
+    return {{}, Miss{node, node, fmt::format("the match with {} overlaps an earlier one", node.name()), {}}};
+  return {{}, search.why_unmatched(node, misses)};
 }
 
 }  // namespace fxpart

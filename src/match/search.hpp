@@ -32,6 +32,9 @@ class Search {
   /// By first node, without those that lie within others. Failures go into `misses`, if given.
   std::vector<Match> run(MissTable* misses = nullptr);
 
+  /// For a node that no match holds, from the misses of a run.
+  [[nodiscard]] Miss why_unmatched(Node node, const MissTable& misses) const;
+
   [[nodiscard]] const Program& program() const { return program_; }
 
  private:

@@ -56,6 +56,25 @@ std::vector<Match> Search::run(MissTable* misses) {
   return maximal(std::exchange(found_, {}), workspace_.graph().size());
 }
 
+Miss Search::why_unmatched(Node node, const MissTable& misses) const {
+  if (const auto miss = misses.find(node); miss != misses.end()) return *miss->second.miss;
+  if (!node.is_call() || !program_.may_hold(node))
+    return {node, node, Operand{.node = node}.describe() + ", which no call of the pattern names", {}};
+  // No attempt got as far as the node, so the trouble lies with what reads it.
+  std::vector<std::string> readers;
+  for (const Node user : node.users()) {
+    if (const auto miss = misses.find(user); miss != misses.end()) return *miss->second.miss;
+    readers.push_back(user.is_call() ? fmt::format("{} ({})", user.name(), user.target())
+                                     : "the graph's output");
+  }
+  if (readers.empty()) readers.emplace_back("nothing");
+  return {node,
+          node,
+          fmt::format("{} is read by {}, which leads to no output of the pattern", node.name(),
+                      fmt::join(readers, " and ")),
+          {}};
+}
+
 bool Search::finish() {
   if (members_.empty()) return false;
   if (std::ranges::count(matched_roots_, roots_) > 0) return true;

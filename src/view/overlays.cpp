@@ -50,19 +50,11 @@ Overlay sources_overlay(const Graph& graph, const ViewOptions& options, const Co
   return overlay;
 }
 
-std::string why_unmatched(Node node, const MissTable& misses, const Program& program) {
-  if (const auto miss = misses.find(node); miss != misses.end()) return miss->second.miss->reason;
-  if (!program.may_hold(node)) return fmt::format("no call of the pattern names {}", node.target());
-  // No attempt got as far as the node, so the trouble lies with what reads it.
-  std::vector<std::string> readers;
-  for (const Node user : node.users()) {
-    if (const auto miss = misses.find(user); miss != misses.end()) return miss->second.miss->reason;
-    readers.push_back(user.is_call() ? fmt::format("{} ({})", user.name(), user.target())
-                                     : "the graph's output");
-  }
-  if (readers.empty()) readers.emplace_back("nothing");
-  return fmt::format("{} is read by {}, which leads to no output of the pattern", node.name(),
-                     fmt::join(readers, " and "));
+/// Nodes that the pattern does not name share one reason for each operator, which keeps the page small.
+std::string why_unmatched(Node node, const MissTable& misses, const Search& search) {
+  const bool is_named = misses.contains(node) || search.program().may_hold(node);
+  return is_named ? search.why_unmatched(node, misses).reason
+                  : fmt::format("no call of the pattern names {}", node.target());
 }
 
 /// One search explains every node, where `explain_match` would search once for each.
@@ -78,7 +70,7 @@ void explain_misses(Overlay& overlay, const Graph& graph, const Pattern& pattern
   Overlay::Category near{"unmatched", Tone::alert};
   for (const Node node : graph.nodes()) {
     if (!is_operation(node) || is_matched[node.index()]) continue;
-    overlay.reasons[why_unmatched(node, misses, search.program())].push_back(node);
+    overlay.reasons[why_unmatched(node, misses, search)].push_back(node);
     if (search.program().may_hold(node) && (!options.filter || options.filter(node)))
       near.nodes.push_back(node);
   }

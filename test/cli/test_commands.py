@@ -130,7 +130,9 @@ class Answers(CommandTest):
     def test_match_explains(self):
         result = self.ask("match", EXAMPLE, "conv2d(hardswish(x))", "--explain", "hardswish")
         self.assertEqual(result["explanation"]["miss"]["reason"], "hardswish is also read by add")
-        self.assertEqual(len(self.ask("match", EXAMPLE, "add(hardswish(_){shared}, _)", "--allow-non-convex")["matches"]), 1)
+        self.assertEqual(
+            len(self.ask("match", EXAMPLE, "add(hardswish(_){shared}, _)", "--allow-non-convex")["matches"]), 1
+        )
         self.assertEqual(self.ask("match", EXAMPLE, "add(_, conv2d(_))", "--exact-order")["matches"], [])
 
     def test_a_printed_preset_is_the_built_in_one(self):
@@ -156,13 +158,17 @@ class Answers(CommandTest):
         model = fixture("mutating.default")
         split = self.ask("split", model, "--unsupported", "aten.relu_")
         first, fallback, last = split["schedules"][0]["order"]
-        self.assertEqual((split["partitions"][first["partition"]]["nodes"][-1], fallback), ("select", {"node": "relu_"}))
+        self.assertEqual(
+            (split["partitions"][first["partition"]]["nodes"][-1], fallback), ("select", {"node": "relu_"})
+        )
         saved = self.write("split.json", split)
         self.assertTrue(self.ask("validate", model, "--partitions", saved)["valid"])
         region = json.loads(self.run_fxpart("extract", model, "--partitions", saved, "--index", last["partition"])[0])
         self.assertIn("tanh", [node["name"] for node in region["nodes"]])
         fused = self.write("fused.json", [["linear", "select", "tanh"]])
-        self.assertEqual(self.ask("validate", model, "--partitions", fused, status=1)["violations"][0]["kind"], "hazard")
+        self.assertEqual(
+            self.ask("validate", model, "--partitions", fused, status=1)["violations"][0]["kind"], "hazard"
+        )
 
     def test_a_conflict_lists_its_regions(self):
         pattern = "add(hardswish(_){shared}, y)"

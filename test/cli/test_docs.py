@@ -23,7 +23,9 @@ class Docs(CommandTest):
             command, *shown = session.splitlines()
             with self.subTest(command):
                 arguments = [FXPART, *shlex.split(command)[1:]]
-                printed = subprocess.run(arguments, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+                printed = subprocess.run(
+                    arguments, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+                )
                 expected = "".join("(.*\n)*" if line.strip() == "..." else re.escape(line) + "\n" for line in shown)
                 self.assertRegex(printed.stdout, rf"\A{expected}\Z")
 

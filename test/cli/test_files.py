@@ -111,7 +111,10 @@ class Refusing(CommandTest):
             (BARE.replace("stem", "st\xe9m").encode("latin-1"), "save the file as UTF-8"),
             (BARE + BARE, "trailing text"),
             ({"hidden_size": 768}, "no graph"),
-            (zipped({GRAPH_ENTRY: BARE.replace('"major": 8', '"major": 9')}), f"{GRAPH_ENTRY}: schema_version: .*newer"),
+            (
+                zipped({GRAPH_ENTRY: BARE.replace('"major": 8', '"major": 9')}),
+                f"{GRAPH_ENTRY}: schema_version: .*newer",
+            ),
             (BARE.replace('{"name": "image"}', '{"name": "other"}', 1), "node 'conv2d': it reads 'image'"),
             (BARE.replace('{"name": "relu_1"}', '{"name": "relu"}'), "node 'relu': duplicate"),
             ({"nodes": cycle}, "cycle: a -> b -> a"),
@@ -127,7 +130,11 @@ class Refusing(CommandTest):
 
     def test_damage_never_crashes(self):
         generator = random.Random(0)
-        samples = [EXAMPLE.read_bytes(), BARE.encode(), self.run_fxpart("convert", fixture("branching.strict"))[0].encode()]
+        samples = [
+            EXAMPLE.read_bytes(),
+            BARE.encode(),
+            self.run_fxpart("convert", fixture("branching.strict"))[0].encode(),
+        ]
         for _ in range(150):
             content = bytearray(generator.choice(samples))
             start = generator.randrange(len(content))

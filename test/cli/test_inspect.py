@@ -41,7 +41,9 @@ class Draw(CommandTest):
 
     def test_text_stays_text(self):
         meta = {"nn_module_stack": [["k", HOSTILE, "lib.A"]]}
-        file = self.write("g.json", {"nodes": [{"name": HOSTILE, "op": "call_function", "target": HOSTILE, "meta": meta}]})
+        file = self.write(
+            "g.json", {"nodes": [{"name": HOSTILE, "op": "call_function", "target": HOSTILE, "meta": meta}]}
+        )
         shown = HOSTILE.replace("\x1b", "\\x1b")
         self.assertEqual(self.drawn(file, "-s", "A"), [[[shown] * 3], [["A " + shown]]])
 

@@ -46,7 +46,9 @@ class Limits(CommandTest):
             packed, size = struct.unpack_from("<II", honest, at)
             for lie in ((packed, 1 << 30), (1 << 30, 1 << 30), (packed, 20), (packed, size + 1), (5, size)):
                 file = self.write("lie.pt2", honest[:at] + struct.pack("<II", *lie) + honest[at + 8 :])
-                self.assertRegex(self.capped_refusal("info", file), "damaged|inflation|cannot unpack|zip directory", lie)
+                self.assertRegex(
+                    self.capped_refusal("info", file), "damaged|inflation|cannot unpack|zip directory", lie
+                )
 
     def test_a_million_open_brackets(self):
         for start in ("", '{"nodes": ', '{"graph_module": {"skipped": '):

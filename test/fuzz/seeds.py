@@ -61,7 +61,11 @@ def seeds():
         "export_json": [json.dumps(slimmed(json.loads(export)), separators=(",", ":")) for export in exports],
         "archive": [
             archive(name, content, method)
-            for name, content in (("m/models/a.json", tiny), ("serialized_exported_program.json", tiny), ("a.pt2", inner))
+            for name, content in (
+                ("m/models/a.json", tiny),
+                ("serialized_exported_program.json", tiny),
+                ("a.pt2", inner),
+            )
             for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         ],
         "metadata": strings("nn_module_stack|source_fn_stack|source_fn|torch_fn|expr_str"),

@@ -41,7 +41,9 @@ class Consumers(CommandTest):
 
     def install(self):
         """Returns the prefix and the library folder, both below the test's own."""
-        self.call("meson", "install", "-C", os.environ["FXPART_BUILD_DIR"], "--no-rebuild", "--destdir", self.folder / "root")
+        self.call(
+            "meson", "install", "-C", os.environ["FXPART_BUILD_DIR"], "--no-rebuild", "--destdir", self.folder / "root"
+        )
         return next(self.folder.glob("root/**/include")).parent, next(self.folder.glob("root/**/libfxpart.a")).parent
 
     def check_program(self, program, **env):
@@ -65,10 +67,24 @@ class Consumers(CommandTest):
 
     def test_meson_subproject_from_git(self):
         repository = self.folder / "upstream"
-        shutil.copytree(ROOT, repository, ignore=lambda at, names: [n for n in names if at == str(ROOT) and n.startswith(("build", "."))])
+        shutil.copytree(
+            ROOT,
+            repository,
+            ignore=lambda at, names: [n for n in names if at == str(ROOT) and n.startswith(("build", "."))],
+        )
         self.call("git", "init", "-q", cwd=repository)
         self.call("git", "add", ".", cwd=repository)
-        self.call("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "Copy", cwd=repository)
+        self.call(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+            "commit",
+            "-qm",
+            "Copy",
+            cwd=repository,
+        )
         (self.folder / "subprojects").mkdir()
         self.write("subprojects/fxpart.wrap", WRAP.format(url=repository.as_uri()))
         self.write("meson.build", MESON_PROJECT)

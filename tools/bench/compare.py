@@ -113,7 +113,13 @@ def bench_reachability(file: Path, graph: Any) -> None:
     theirs, answers = timed(lambda: [reaches(start, goal) for start, goal, _ in queries])
     same([answer for _, _, answer in queries], answers)
     remark = f"{1e-6 / ours:.1f} million a second; same {len(answers)} answers"
-    row("Llama-126: one random reachability query", ours, "a pruned search over `Node.users`", theirs / len(answers), remark)
+    row(
+        "Llama-126: one random reachability query",
+        ours,
+        "a pruned search over `Node.users`",
+        theirs / len(answers),
+        remark,
+    )
 
 
 def bench_start() -> None:
@@ -128,7 +134,13 @@ def bench_weights() -> None:
     with zipfile.ZipFile(file) as archive, tempfile.TemporaryDirectory() as folder:
         bare = archive.extract(next(name for name in archive.namelist() if "/models/" in name), folder)
         whole, alone = process_seconds([FXPART, "info", file], [FXPART, "info", bare])
-    row("ResNet-50: `info`, process", whole, "the same on its bare JSON", alone, f"{file.stat().st_size / 1e6:.0f} MB archive")
+    row(
+        "ResNet-50: `info`, process",
+        whole,
+        "the same on its bare JSON",
+        alone,
+        f"{file.stat().st_size / 1e6:.0f} MB archive",
+    )
 
 
 def bench_chain() -> None:
@@ -137,7 +149,13 @@ def bench_chain() -> None:
     theirs, chains = timed(lambda: find_sequential_partitions(module, [nn.Conv2d, nn.BatchNorm2d, nn.ReLU]))
     ours, answer = measured(file, "sequence", "nn.Conv2d", "nn.BatchNorm2d", "nn.ReLU")
     same([[p["nodes"] for p in c] for c in answer["matches"]], [[[n.name for n in p.nodes] for p in c] for c in chains])
-    row("DenseNet-201: Conv, BatchNorm, ReLU", ours, "torchao's `find_sequential_partitions`", theirs, f"same {len(chains)} chains")
+    row(
+        "DenseNet-201: Conv, BatchNorm, ReLU",
+        ours,
+        "torchao's `find_sequential_partitions`",
+        theirs,
+        f"same {len(chains)} chains",
+    )
 
 
 def gated_mlp(x: Any, gate: Any, up: Any, down: Any) -> Any:
@@ -181,7 +199,9 @@ def bench_patterns(file: Path, module: Any) -> None:
 
 
 def bench_split(file: Path, module: Any) -> None:
-    support = create_op_support(lambda _, node: node.op == "call_function" and not str(node.target).startswith(ATTENTION))
+    support = create_op_support(
+        lambda _, node: node.op == "call_function" and not str(node.target).startswith(ATTENTION)
+    )
     partitioner = CapabilityBasedPartitioner(module, support, allows_single_node_partition=True)
     theirs, partitions = timed(partitioner.propose_partitions)
     ours, answer = measured(file, "split", ATTENTION)
@@ -203,7 +223,9 @@ def bench_split(file: Path, module: Any) -> None:
 
 def bench_large_split() -> None:
     file = model("llama126.default-core")
-    split, info = process_seconds([FXPART, "split", file, "--unsupported", "aten.bmm,aten._softmax"], [FXPART, "info", file])
+    split, info = process_seconds(
+        [FXPART, "split", file, "--unsupported", "aten.bmm,aten._softmax"], [FXPART, "info", file]
+    )
     row("Llama-126: `split` without attention, process", split, "`info`", info, "")
 
 

@@ -19,7 +19,9 @@ def cost(command: list[str], runs: int) -> tuple[float, float]:
     samples = []
     for _ in range(runs):
         start = time.perf_counter()
-        done = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            ["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+        )
         samples.append((time.perf_counter() - start, int(done.stderr.splitlines()[-1]) * 1024 / 1e6))
     return min(samples)
 
