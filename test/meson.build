@@ -1,4 +1,9 @@
-doctest_dep = dependency('doctest', version: '>=2.4.9', include_type: 'system')
+# Debian's doctest has no pkg-config file, so without CMake only its header shows it.
+if cpp.has_header('doctest/doctest.h')
+  doctest_dep = declare_dependency()
+else
+  doctest_dep = dependency('doctest', version: '>=2.4.9', include_type: 'system')
+endif
 
 source_dir = '-DFXPART_SOURCE_DIR="@0@"'.format(meson.project_source_root())
 quick_build = {
