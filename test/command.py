@@ -1,5 +1,6 @@
 """Runs the fxpart command for the tests that are written in Python."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -15,6 +16,15 @@ FXPART = os.environ.get("FXPART", str(ROOT / "build" / "tools" / "fxpart"))
 
 def fixture(name):
     return FIXTURES / f"{name}.torch2.13.pt2"
+
+
+def read_terminal(screen, until=None):
+    """Reads up to the text `until`, or until the other side closes. A terminal hands one write over in pieces."""
+    text = b""
+    with contextlib.suppress(OSError):
+        while not (until and until in text) and (piece := os.read(screen, 4096)):
+            text += piece
+    return text
 
 
 class CommandTest(unittest.TestCase):

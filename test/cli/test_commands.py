@@ -6,7 +6,7 @@ import pty
 import re
 import subprocess
 
-from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture
+from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture, read_terminal
 
 
 class Usage(CommandTest):
@@ -67,8 +67,8 @@ class Usage(CommandTest):
             reader, writer = pty.openpty()
             subprocess.run([FXPART, "info", EXAMPLE], stdout=writer, env={"TERM": "xterm", **env}, check=True)
             os.close(writer)
-            with open(reader, "rb", buffering=0) as terminal:
-                return terminal.read(4096)
+            self.addCleanup(os.close, reader)
+            return read_terminal(reader)
 
         self.assertIn(b"\x1b[", on_terminal())
         self.assertNotIn(b"\x1b[", on_terminal(NO_COLOR="1"))

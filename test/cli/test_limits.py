@@ -9,7 +9,7 @@ import time
 import zipfile
 
 import shapes
-from command import EXAMPLE, FXPART, CommandTest
+from command import EXAMPLE, FXPART, CommandTest, read_terminal
 
 # The sanitizers reserve terabytes of address space, and slow everything down.
 IS_SANITIZED = os.environ.get("FXPART_SANITIZED") == "1"
@@ -119,10 +119,10 @@ class Outputs(CommandTest):
             subprocess.Popen([FXPART, "info", "-"], stderr=terminal, **command) as shown,
         ):
             os.close(terminal)
-            self.assertIn(b"reading the graph", os.read(screen, 1000))
+            self.assertIn(b"reading the graph", read_terminal(screen, until=b"reading the graph"))
             time.sleep(0.6)
             shown.communicate(EXAMPLE.read_bytes())
-            self.assertTrue(os.read(screen, 10_000).endswith(b"\r\x1b[K"))
+            self.assertRegex(read_terminal(screen), rb"\r\x1b\[K\Z")
             self.assertEqual(piped.communicate(EXAMPLE.read_bytes())[1], b"")
         os.close(screen)
 
