@@ -11,6 +11,7 @@ MetadataIndex index_metadata(std::span<const NodeRecord> records) {
   for (const NodeRecord& record : records) {
     const Node node(&record);
     if (!node.is_call()) continue;
+    if (node.op() == Op::call_module) index.has_module_calls = true;
     const auto add = [&](std::string_view class_name) {
       const auto [position, is_new] = positions.try_emplace(class_name.data(), positions.size());
       if (is_new) index.calls_by_class.push_back({class_name, {}});

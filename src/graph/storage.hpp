@@ -48,6 +48,8 @@ struct MetadataIndex {
   std::vector<std::pair<std::string_view, std::vector<NodeId>>> calls_by_class;
   /// The calls that lack a `torch_fn` or a module stack, or have only a wrapper's.
   std::vector<NodeId> incomplete_calls;
+  /// Whether some node is a `call_module`, which no export holds.
+  bool has_module_calls = false;
 };
 
 MetadataIndex index_metadata(std::span<const NodeRecord> records);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/storage.hpp"
 #include "graph/text.hpp"
 #include "ops/names.hpp"
 
@@ -56,15 +57,12 @@ Operator describe(std::string name, const Schemas* schemas) {
   return op;
 }
 
-bool calls_known_layer(Node node) {
-  if (node.op() != Op::call_module) return false;
-  const std::vector<ModuleFrame>& stack = node.meta().nn_module_stack;
-  return !stack.empty() && stack.back().path == node.target();
-}
-
 /// A layer's target is whatever the model calls it, such as `relu` for a Tanh, so its class stands in.
 std::string_view callee_of(Node call) {
-  return calls_known_layer(call) ? call.meta().nn_module_stack.back().class_name : call.target();
+  const std::vector<ModuleFrame>& stack = call.meta().nn_module_stack;
+  const bool calls_known_layer =
+      call.op() == Op::call_module && !stack.empty() && stack.back().path == call.target();
+  return calls_known_layer ? stack.back().class_name : call.target();
 }
 
 }  // namespace
@@ -101,7 +99,7 @@ Operators::Operators(const Graph& graph, const Context& context) {
   const Schemas* schemas = &context.schemas;
   const SourceRules& rules = context.rules;
   if (rules.names.empty() && rules.prefixes.empty() &&
-      std::ranges::none_of(graph.nodes(), calls_known_layer)) {
+      !detail::GraphStorage::of(graph).index.has_module_calls) {
     all_.reserve(graph.targets().size());
     for (const std::string_view target : graph.targets())
       all_.push_back(describe(rules.rename(target), schemas));

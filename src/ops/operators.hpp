@@ -69,7 +69,8 @@ class Operators {
 
  private:
   std::vector<Operator> all_;
-  /// Used only under rules with a scope, where one target may read differently from node to node.
+  /// Used only under renaming rules and for `call_module`, where a target may read differently from node to
+  /// node.
   std::vector<std::uint32_t> index_by_node_;
 };
 

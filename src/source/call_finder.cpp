@@ -60,15 +60,27 @@ bool source_name_is_layer_call(std::optional<bool> predates_2_10, std::span<cons
   return predates_2_10 ? *predates_2_10 : !text::is_number(key.substr(0, key.find('@')));
 }
 
-std::vector<NodeId> calls_in_class(const Graph& graph, std::string_view wanted) {
-  std::vector<NodeId> ids;
-  for (const auto& [class_name, calls] : detail::GraphStorage::of(graph).index.calls_by_class) {
-    if (class_matches(wanted, class_name)) ids.insert(ids.end(), calls.begin(), calls.end());
+/// The classes of a graph that a name matches before any renaming, and the calls inside them.
+struct MatchingClasses {
+  MatchingClasses(const Graph& graph, std::string_view wanted) {
+    for (const auto& [class_name, inside] : detail::GraphStorage::of(graph).index.calls_by_class) {
+      if (!class_matches(wanted, class_name)) continue;
+      interned_names.push_back(class_name.data());
+      calls.insert(calls.end(), inside.begin(), inside.end());
+    }
+    if (interned_names.size() < 2) return;
+    std::ranges::sort(interned_names);
+    std::ranges::sort(calls);
+    calls.erase(std::ranges::unique(calls).begin(), calls.end());
   }
-  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
-  ids.erase(std::ranges::unique(ids).begin(), ids.end());
-  return ids;
-}
+
+  [[nodiscard]] bool contains(std::string_view class_name) const {
+    return std::ranges::binary_search(interned_names, class_name.data());
+  }
+
+  std::vector<const char*> interned_names;
+  std::vector<NodeId> calls;
+};
 
 /// `linear` of `builtin_function_or_method.linear`, `mul` of `OpOverload.mul.Tensor`.
 std::string_view torch_fn_name(const SourceFrame& torch_fn) {
@@ -151,14 +163,11 @@ std::vector<Call> CallFinder::find_operator(const Wanted& wanted) {
 }
 
 std::vector<Call> CallFinder::find_class(const Wanted& wanted) {
-  const std::string_view short_name = text::last_part(wanted.name);
+  const MatchingClasses classes(graph_, wanted.name);
   const bool has_rules = renames(context_.rules);
-  const char* last_match = nullptr;
   const auto is_wanted = [&](std::string_view class_name, Node node) {
-    if (!class_name.empty() && class_name.data() == last_match) return true;
-    if (class_name.ends_with(short_name) && class_matches(wanted.name, class_name))
-      return last_match = class_name.data(), true;
-    return has_rules && class_matches(wanted.name, context_.rules.rename(class_name, node));
+    return classes.contains(class_name) ||
+           (has_rules && class_matches(wanted.name, context_.rules.rename(class_name, node)));
   };
   const std::optional<bool> predates_2_10 = graph_.provenance().predates(2, 10);
   const bool keys_count_calls = !graph_.provenance().predates(2, 6).value_or(false);
@@ -166,9 +175,7 @@ std::vector<Call> CallFinder::find_class(const Wanted& wanted) {
   Grouping grouping;
   CallCounter counter;
   const bool needs_every_node = has_rules || !keys_count_calls;
-  const std::vector<NodeId> indexed =
-      needs_every_node ? std::vector<NodeId>() : calls_in_class(graph_, wanted.name);
-  for (const NodeId id : needs_every_node ? graph_.nodes().ids() : indexed) {
+  for (const NodeId id : needs_every_node ? graph_.nodes().ids() : classes.calls) {
     const Node node = graph_[id];
     if (!node.is_call()) continue;
     if (!keys_count_calls) counter.advance(node, operators_[node].role);
