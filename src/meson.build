@@ -48,6 +48,7 @@ sources = files(
   'source/node_filter.cpp',
   'source/source_partition.cpp',
   'source/vocabulary.cpp',
+  'match/lookup.cpp',
   'match/match.cpp',
   'match/operand.cpp',
   'match/pattern.cpp',
@@ -55,6 +56,7 @@ sources = files(
   'match/pattern_parser.cpp',
   'match/program.cpp',
   'match/quant.cpp',
+  'match/quant_notes.cpp',
   'match/search.cpp',
   'match/search_results.cpp',
   'match/sequence.cpp',
@@ -102,12 +104,18 @@ if get_option('optimization') not in ['0', 'g', 'plain']
   library_args += '-DNDEBUG'
 endif
 
+# Meson 1.0 looks for one object too many when the sources fill their last unity file exactly.
+sources += view_sources + [embedded]
+unity_size = get_option('unity_size')
+if sources.length() % unity_size == 0
+  unity_size += 1
+endif
+
 private_deps = [boost_dep, fmt_dep, json_dep, simdjson_dep, zip_dep]
 libfxpart = library(
   'fxpart',
   sources,
-  view_sources,
-  embedded,
+  override_options: ['unity_size=@0@'.format(unity_size)],
   include_directories: public_headers,
   cpp_args: library_args,
   dependencies: private_deps,

@@ -30,8 +30,8 @@ std::string_view builtin_preset_text(std::string_view name);
 
 SupportRules load_support(const std::filesystem::path& file);
 
-/// Sets of nodes: a JSON list of lists of names, or the JSON result of `partitions`, `match`, `quant` or
-/// `split`.
+/// Sets of nodes: a JSON list of lists of names, or the JSON result of `partitions`, `sequence`, `match`,
+/// `quant` or `split`.
 std::vector<std::vector<Node>> load_partitions(const std::filesystem::path& file, const Graph& graph);
 
 }  // namespace FXPART_EXPORT fxpart

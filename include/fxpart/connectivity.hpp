@@ -31,7 +31,7 @@ std::vector<Node> descendants(std::span<const Node> nodes);
 
 /// `nodes`, and all within `radius` edges of them in either direction, in graph order. No path leads on
 /// through state.
-std::vector<Node> neighborhood(std::span<const Node> nodes, std::size_t radius = 1);
+std::vector<Node> neighborhood(std::span<const Node> nodes, std::size_t radius = 2);
 
 /// An index for many questions on one graph. It takes 12 bytes a node and linear time to build, and answers
 /// most questions at once; the rest take a search that it prunes. Any number of threads may ask.

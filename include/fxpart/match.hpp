@@ -62,7 +62,8 @@ struct Matches {
   std::vector<Match> matches;
   /// Only if there is no match: the attempts that got furthest.
   std::vector<Miss> nearest_misses;
-  /// Only if there is no match: the names in the pattern that nothing in the graph answers to.
+  /// With no match, the pattern's names that nothing in the graph answers to; otherwise its captures that
+  /// read like calls.
   std::vector<std::string> notes;
 };
 

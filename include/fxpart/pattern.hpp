@@ -83,6 +83,7 @@ class Pattern {
   /// `description` completes "the node is not ..." in explanations.
   [[nodiscard]] Pattern where(NodeFilter test, std::string description) const;
 
+  /// For the library itself, like everything in `detail`.
   [[nodiscard]] const detail::PatternNode& node() const { return *node_; }
 
  private:

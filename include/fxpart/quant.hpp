@@ -73,10 +73,12 @@ struct QuantReport {
   /// connected groups of the remaining computing nodes.
   std::vector<Region> quantized_clusters;
   std::vector<Region> float_islands;
+  /// Where the preset seems not to do what its author meant, as with a misspelled operator.
+  std::vector<std::string> notes;
 };
 
-/// A dry run of a quantizer. `filter` judges computing nodes, never their weights.
-QuantReport plan_quantization(const Graph& graph, const Preset& preset, const NodeFilter& filter = {},
+/// A dry run of a quantizer. `filter_fn` judges computing nodes, never their weights.
+QuantReport plan_quantization(const Graph& graph, const Preset& preset, const NodeFilter& filter_fn = {},
                               const Context& context = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -25,7 +25,7 @@ def diff(before: GraphLike[Any], after: GraphLike[Any]) -> Diff:
     return _native.diff(converted(before), converted(after))
 
 
-def neighborhood(graph: GraphLike[N], nodes: Nodes[N], radius: int = 1) -> list[N]:
+def neighborhood(graph: GraphLike[N], nodes: Nodes[N], radius: int = 2) -> list[N]:
     """`nodes`, and all within `radius` edges of them in either direction, in graph order."""
     check_count(radius, "radius")
     return _native.neighborhood(converted(graph, is_full=False), members(nodes, "nodes"), radius)

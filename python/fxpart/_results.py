@@ -217,7 +217,7 @@ class Miss(Generic[N]):
 
 @dataclass(repr=False)
 class Matches(Report, Generic[N]):
-    """Matches by first node. If there is none, the attempts that got furthest and the names that nothing has."""
+    """Matches by first node; if there is none, the attempts that got furthest. `notes` are on the pattern's names."""
 
     matches: list[Match[N]]
     nearest_misses: list[Miss[N]]

@@ -70,6 +70,7 @@ py::object quantization_plan(py::handle owner, py::handle given_preset, py::hand
   QuantReport plan =
       without_gil([&] { return plan_quantization(session.graph(), preset, filter.test, session.context()); },
                   filter.calls_python);
+  warn(plan.notes);
   const auto wrap_weight = [&](const Weight& weight) {
     return session.make("Weight", weight.node, weight.state);
   };

@@ -44,12 +44,19 @@ FrameRules read_frames(const JsonField& field) {
   return frames;
 }
 
+/// A list of names, a region, or a chain of regions, which counts as one partition.
 std::vector<Node> read_partition(const JsonField& field, const Graph& graph) {
+  if (!field.is_array() && !field.is_object())
+    field.expected("a list of node names, one list for each partition");
   const std::string_view path = field.is_array() ? "" : field.string_of("graph");
   std::vector<Node> nodes;
-  for (const JsonField& name : field.is_array() ? field.items() : field["nodes"].items()) {
-    nodes.push_back(at_field(name, [&] {
-      return graph.at(path.empty() ? std::string(name.string()) : fmt::format("{}:{}", path, name.string()));
+  for (const JsonField& item : field.is_array() ? field.items() : field["nodes"].items()) {
+    if (item.is_object()) {
+      std::ranges::copy(read_partition(item, graph), std::back_inserter(nodes));
+      continue;
+    }
+    nodes.push_back(at_field(item, [&] {
+      return graph.at(path.empty() ? std::string(item.string()) : fmt::format("{}:{}", path, item.string()));
     }));
   }
   if (nodes.empty()) field.expected("at least one node");

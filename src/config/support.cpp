@@ -15,8 +15,9 @@
 #include "graph/calls.hpp"
 #include "graph/module_stack.hpp"
 #include "graph/text.hpp"
+#include "match/lookup.hpp"
+#include "ops/names.hpp"
 #include "ops/operators.hpp"
-#include "source/vocabulary.hpp"
 
 namespace fxpart {
 namespace {
@@ -36,11 +37,12 @@ class BoundSelector {
                 const Context& context, std::vector<std::string>& warnings)
       : selector_(selector),
         operators_(operators),
-        is_named_(operators.all().size(), selector.operators.empty()) {
-    for (const std::string& name : selector.operators) add_operator(name, context, warnings);
+        is_named_(select_operators(selector.operators, operators, context, warnings)) {
+    if (selector.operators.empty()) is_named_.flip();
     std::ranges::move(ModuleSelection{.modules = selector.modules}.warnings(graph, context),
                       std::back_inserter(warnings));
     if (!selector.pattern) return;
+    check_names(*selector.pattern, operators, context, warnings);
     matches_ = find_matches(graph, *selector.pattern, {}, context).matches;
     for (const Match& match : matches_)
       matched_.insert(matched_.end(), match.nodes.begin(), match.nodes.end());
@@ -87,24 +89,6 @@ class BoundSelector {
   }
 
  private:
-  void add_operator(const std::string& name, const Context& context, std::vector<std::string>& warnings) {
-    const bool is_bare = name.find_first_of(".:") == text::npos;
-    bool occurs = false;
-    for (const Wanted& wanted :
-         resolve(is_bare || name.find(':') != text::npos ? Source(name) : Source::op(name), operators_,
-                 context.rules)) {
-      occurs = occurs || context.schemas.find(is_bare ? "aten." + wanted.name : wanted.name);
-      for (std::size_t i = 0; i < is_named_.size(); ++i) {
-        if (operators_.all()[i].answers_to(wanted.name)) is_named_[i] = occurs = true;
-      }
-    }
-    if (occurs) return;
-    std::vector<std::string> packets;
-    for (const Operator& op : operators_.all()) packets.push_back(op.packet);
-    warnings.push_back(fmt::format("'{}' is no operator of this graph, nor any that has a schema{}", name,
-                                   text::did_you_mean(name, packets)));
-  }
-
   [[nodiscard]] bool in_scope(Node call) const {
     return selector_.modules.empty() || in_modules(call, selector_.modules);
   }
@@ -138,6 +122,25 @@ std::string why_unlisted(Node call, const std::vector<BoundSelector>& supported,
                      limit.empty() ? "not listed as supported" : "supported " + limit);
 }
 
+/// An operator's name is exact, so `aten.relu` leaves `aten.relu_` supported, which is rarely meant.
+void warn_of_in_place_forms(const std::vector<CallSelector>& unsupported, const Operators& operators,
+                            std::vector<std::string>& warnings) {
+  std::vector<std::string> names;
+  for (const CallSelector& selector : unsupported)
+    names.insert(names.end(), selector.operators.begin(), selector.operators.end());
+  for (const std::string& name : names) {
+    const auto is_named = [&](const Operator& op) { return op.answers_to(name); };
+    if (std::ranges::any_of(operators.all(), is_named)) continue;
+    const auto [space, base, overload] = parse_operator_name(name);
+    const std::string in_place = fmt::format("{}.{}_", space, base);
+    const auto twin = std::ranges::find(operators.all(), in_place, &Operator::packet);
+    const auto names_twin = [&](const std::string& other) { return twin->answers_to(other); };
+    if (twin != operators.all().end() && std::ranges::none_of(names, names_twin))
+      warnings.push_back(fmt::format("the graph has no {}, but has {}; the bare name {} means both", name,
+                                     in_place, twin->family));
+  }
+}
+
 }  // namespace
 
 SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context) const {
@@ -153,6 +156,7 @@ SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context)
     return bound;
   };
   const std::vector<BoundSelector> denials = bind(unsupported);
+  warn_of_in_place_forms(unsupported, operators, request.warnings);
   const std::vector<BoundSelector> grants = supported ? bind(*supported) : std::vector<BoundSelector>();
 
   auto reasons = std::make_shared<std::unordered_map<Node, std::string>>();
@@ -178,7 +182,10 @@ SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context)
       keep(partitions);
     }
   }
-  for (const Pattern& pattern : keep_patterns) keep(find_matches(graph, pattern, {}, context).matches);
+  for (const Pattern& pattern : keep_patterns) {
+    check_names(pattern, operators, context, request.warnings);
+    keep(find_matches(graph, pattern, {}, context).matches);
+  }
   if (keep_qdq) keep(find_qdq_clusters(graph, context));
   return request;
 }

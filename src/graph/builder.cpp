@@ -26,6 +26,8 @@ std::string_view intern_function(StringPool& strings, std::string_view target) {
   }
   if (target.starts_with("_operator.")) target.remove_prefix(1);
   text::consume(target, "torch.ops.");
+  if (const std::size_t colons = target.find("::"); colons != text::npos && colons < target.find('.'))
+    return strings.intern(std::string(target).replace(colons, 2, "."));
   return strings.intern(target);
 }
 

@@ -89,6 +89,15 @@ Provenance read_provenance(const JsonField& root) {
   return provenance;
 }
 
+/// Unknown keys are skipped, but skipping one of these would silently drop the node's edges.
+void refuse_misnamed_arguments(const JsonField& node) {
+  for (const JsonField& member : node.members()) {
+    if (member.is_array() && member.size() > 0 &&
+        text::is_one_of(member.key(), {"inputs", "input", "arg", "arguments"}))
+      member.refuse(R"(what a node reads goes under "args", as in "args": [{"node": "x"}])");
+  }
+}
+
 /// Whether a value is the top graph, or one in the "graphs" of a graph.
 bool is_graph(JsonField field) {
   for (; field.is_object() && !field.is_root(); field = field.parent().parent()) {
@@ -229,6 +238,7 @@ class Reader {
     if (node.name.empty()) field["name"].expected("a name");
     if (text::trim(node.target) != node.target) field["target"].expected("a name without spaces around it");
     if (const auto kwargs = field.find("kwargs")) node.kwargs = read_entries(*kwargs);
+    if (node.args.empty() && node.kwargs.empty()) refuse_misnamed_arguments(field);
 
     if (const auto value = field.find("value")) node.value = read_value(*value);
     if (const auto state = field.find("state")) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "graph/text.hpp"
+#include "match/lookup.hpp"
 #include "match/search.hpp"
 
 namespace fxpart {
@@ -56,6 +57,24 @@ std::vector<std::string> notes_on(const Program& program, Workspace& workspace) 
   return notes;
 }
 
+/// `relu(conv2d)` reads as two calls, but is one.
+std::vector<std::string> notes_on_captures(const Pattern& pattern, const std::vector<Match>& matches,
+                                           const Operators& operators) {
+  std::set<std::string> notes;
+  for (const detail::PatternNode* part : parts_of(pattern)) {
+    const std::string& name = part->name;
+    if (part->kind != detail::PatternNode::Kind::named || !part->children.empty() ||
+        std::ranges::count(operators.all(), name, &Operator::family) == 0)
+      continue;
+    const auto binds_another = [&](const Match& match) {
+      return match[name] && operators[match[name]].family != name;
+    };
+    if (std::ranges::any_of(matches, binds_another))
+      notes.insert(fmt::format("{0} is a capture, which takes any node; a call is written {0}()", name));
+  }
+  return {notes.begin(), notes.end()};
+}
+
 }  // namespace
 
 Node Match::operator[](std::string_view name) const {
@@ -74,6 +93,8 @@ Matches find_matches(const Graph& graph, const Pattern& pattern, const MatchOpti
     search.run(&misses);
     result.nearest_misses = nearest(misses);
     result.notes = notes_on(search.program(), workspace);
+  } else {
+    result.notes = notes_on_captures(pattern, result.matches, workspace.operators());
   }
   return result;
 }

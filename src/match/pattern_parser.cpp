@@ -49,8 +49,7 @@ class Parser {
       : script_(std::move(script)), shared_(shared), visible_(shared.definitions.size()) {}
 
   Pattern whole_pattern() {
-    while (peek().kind == TokenKind::name && peek().text == "def" && peek(1).kind == TokenKind::name) {
-      ++at_;
+    while (skip_def()) {
       definition();
       expect(";", "';' and then the pattern");
     }
@@ -61,6 +60,7 @@ class Parser {
   }
 
   void whole_definition() {
+    skip_def();
     definition();
     expect_end();
   }
@@ -113,6 +113,13 @@ class Parser {
       item();
       if (!peek().is(close)) expect(",", fmt::format("',' or '{}'", close));
     }
+  }
+
+  bool skip_def() {
+    const bool is_def =
+        peek().kind == TokenKind::name && peek().text == "def" && peek(1).kind == TokenKind::name;
+    if (is_def) ++at_;
+    return is_def;
   }
 
   void definition() {

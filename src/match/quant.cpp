@@ -8,6 +8,8 @@
 #include "fxpart/qdq.hpp"
 #include "graph/node_sets.hpp"
 #include "graph/saturating.hpp"
+#include "match/lookup.hpp"
+#include "match/quant_notes.hpp"
 #include "match/search.hpp"
 #include "match/weights.hpp"
 
@@ -36,6 +38,7 @@ class Planner {
         qparams_(graph) {}
 
   QuantReport run() {
+    passes_through_ = select_operators(preset_.pass_through, operators_, workspace_.context(), report_.notes);
     for (const QuantPattern& pattern : preset_.patterns) claim_all(pattern);
     std::ranges::sort(report_.matches, {}, &Region::nodes);
     for (const Node node : graph_.nodes()) {
@@ -48,6 +51,7 @@ class Planner {
     report_.shared_qparams = qparams_.groups(quantized);
     std::erase_if(report_.shared_qparams, [](const std::vector<Node>& group) { return group.size() < 2; });
     if (std::ranges::any_of(operators_.all(), &Operator::is_qdq)) find_clusters_and_islands();
+    add_notes(report_, preset_, workspace_);
     return std::move(report_);
   }
 
@@ -172,10 +176,7 @@ class Planner {
     }
   }
 
-  [[nodiscard]] bool passes_through(Node node) const {
-    return std::ranges::any_of(preset_.pass_through,
-                               [&](const std::string& name) { return operators_[node].answers_to(name); });
-  }
+  [[nodiscard]] bool passes_through(Node node) const { return passes_through_[operators_.index(node)]; }
 
   [[nodiscard]] std::string why_unquantized(Node node) const {
     if (!is_selected(node)) return "the filter excludes it";
@@ -256,6 +257,8 @@ class Planner {
   const NodeFilter& filter_;
   Workspace workspace_;
   const Operators& operators_;
+  /// By index in Operators.
+  std::vector<bool> passes_through_;
   std::vector<const QuantPattern*> claimed_by_;
   /// Tensors that get a scale and zero point, and those of them that are a result of a quantized call.
   std::vector<bool> is_quantized_;
@@ -268,9 +271,9 @@ class Planner {
 
 }  // namespace
 
-QuantReport plan_quantization(const Graph& graph, const Preset& preset, const NodeFilter& filter,
+QuantReport plan_quantization(const Graph& graph, const Preset& preset, const NodeFilter& filter_fn,
                               const Context& context) {
-  return Planner(graph, preset, filter, context).run();
+  return Planner(graph, preset, filter_fn, context).run();
 }
 
 }  // namespace fxpart

@@ -94,6 +94,11 @@ std::string family_of_callable(std::string_view callable) {
   return family_of_name(text::last_part(callable));
 }
 
+bool is_cast_family(std::string_view family) {
+  return text::is_one_of(family, {"to", "_to_copy", "type_as", "contiguous", "clone", "_to_dim_order_copy",
+                                  "_clone_dim_order", "convert_element_type", "lift_fresh_copy"});
+}
+
 bool is_dtype_name(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find_first_of("0123456789"));
   const std::string_view rest = name.substr(stem.size());

@@ -28,6 +28,9 @@ std::string family_of_name(std::string_view name);
 /// The same for a qualified callable: `_operator.iadd`, `torch._C._nn.linear`, `torch.ops.aten.add.Tensor`.
 std::string family_of_callable(std::string_view callable);
 
+/// Whether a family changes at most a tensor's dtype, device or layout, in ATen or in another dialect.
+bool is_cast_family(std::string_view family);
+
 /// Whether `name` is spelled as PyTorch's dtypes are: `float32`, `int8`, `float8_e4m3fn`.
 bool is_dtype_name(std::string_view name);
 

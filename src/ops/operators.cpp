@@ -29,11 +29,7 @@ Role role_of(std::string_view space, std::string_view family) {
   if (family.starts_with("dequantize")) return Role::dequantize;
   if (family.starts_with("choose_qparams")) return Role::choose_qparams;
   if (is_view_family(family)) return Role::view;
-  if (text::is_one_of(family, {"to", "_to_copy", "type_as", "contiguous", "clone", "_to_dim_order_copy",
-                               "_clone_dim_order", "convert_element_type", "lift_fresh_copy"})) {
-    return Role::cast;
-  }
-  return Role::compute;
+  return is_cast_family(family) ? Role::cast : Role::compute;
 }
 
 Operator describe(std::string name, const Schemas* schemas) {

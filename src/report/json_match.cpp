@@ -70,7 +70,8 @@ void to_json(json& json, const QuantReport& report) {
           {"unquantized", json::array()},
           {"shared_qparams", json::array()},
           {"quantized_clusters", report.quantized_clusters},
-          {"float_islands", report.float_islands}};
+          {"float_islands", report.float_islands},
+          {"notes", report.notes}};
   for (const Node node : report.passed_through) json["passed_through"].push_back(located(node));
   for (const auto& [node, reason] : report.unquantized) {
     auto& entry = json["unquantized"].emplace_back(located(node));

@@ -51,7 +51,7 @@ void to_json(json& json, const Effects& effects) {
   }
   for (const auto& [input, writers] : effects.mutations()) {
     json["mutations"].push_back({{"graph", graph_of(input)},
-                                 {"node", input},
+                                 {"input", input},
                                  {"kind", input.is_state() ? to_string(input.state().kind) : "input"},
                                  {"name", input.is_state() ? input.state().name : input.name()},
                                  {"writers", writers}});

@@ -87,7 +87,7 @@ void Page::table(Row headers, std::vector<Row> rows) {
     headers[i] = printable(headers[i].substr(aligns_right.back() ? 1 : 0));
     if (widths[i] > 0) widths[i] = std::max(widths[i], text::width(headers[i]));
   }
-  const auto print = [&](const Row& row, bool is_header) {
+  const auto print = [&](const Row& row, std::string_view first_escape, std::string_view escape) {
     std::size_t owed = 0;
     bool is_first = true;
     for (std::size_t i = 0; i < row.size(); ++i) {
@@ -96,16 +96,15 @@ void Page::table(Row headers, std::vector<Row> rows) {
       owed += 2 + (aligns_right[i] ? padding : 0);
       if (!row[i].empty()) {
         text_.append(std::exchange(owed, 0), ' ');
-        const std::string_view plain = is_first ? cyan : "";
-        append(row[i], is_header ? dim : plain);
+        append(row[i], is_first ? first_escape : escape);
       }
       owed += aligns_right[i] ? 0 : padding;
       is_first = false;
     }
     text_ += '\n';
   };
-  if (!rows.empty() && !std::ranges::all_of(headers, &std::string::empty)) print(headers, true);
-  for (const Row& row : rows) print(row, false);
+  if (!rows.empty() && !std::ranges::all_of(headers, &std::string::empty)) print(headers, dim, dim);
+  for (const Row& row : rows) print(row, cyan, "");
 }
 
 void Page::excerpt(Row headers, std::vector<Row> rows) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/saturating.hpp"
 #include "graph/text.hpp"
 #include "report/page.hpp"
 
@@ -65,7 +66,18 @@ void list_quant_matches(Page& page, const std::vector<QuantMatch>& matches) {
   page.excerpt({"pattern", "graph", "nodes", "activation", "weight", "bias", "output"}, std::move(rows));
 }
 
-/// One row for each operator, with its first reason, unless every node is asked for.
+std::int64_t state_bytes(const std::vector<const Unquantized*>& group) {
+  std::int64_t bytes = 0;
+  for (const Unquantized* entry : group) {
+    for (const Node input : entry->node.inputs()) {
+      if (input.is_state()) bytes = saturating_add(bytes, input.value().bytes());
+    }
+  }
+  return bytes;
+}
+
+/// One row for each operator, with its first reason and the one that reads most state first, unless every
+/// node is asked for.
 void list_unquantized(Page& page, const std::vector<Unquantized>& unquantized, bool full) {
   if (unquantized.empty()) return;
   page.heading(fmt::format("{} left in float", text::counted(unquantized.size(), "node")));
@@ -80,13 +92,17 @@ void list_unquantized(Page& page, const std::vector<Unquantized>& unquantized, b
     groups.resize(std::max(groups.size(), group + 1));
     groups[group].push_back(&entry);
   }
+  std::multimap<std::int64_t, std::size_t, std::greater<>> by_bytes;
+  for (std::size_t i = 0; i < groups.size(); ++i) by_bytes.emplace(full ? 0 : state_bytes(groups[i]), i);
   std::vector<Row> rows;
-  for (const auto& group : groups) {
+  for (const auto& [bytes, index] : by_bytes) {
+    const std::vector<const Unquantized*>& group = groups[index];
     const Unquantized& first = *group.front();
     const std::string others = group.size() > 1 ? fmt::format(" and {} more", group.size() - 1) : "";
     rows.push_back({std::string(first.node.target()), first.node.qualified_name() + others, first.reason});
   }
-  page.table({"operator", "node", "reason"}, std::move(rows));
+  page.table({"operator", "node", groups.size() < unquantized.size() ? "reason for the first" : "reason"},
+             std::move(rows));
 }
 
 }  // namespace

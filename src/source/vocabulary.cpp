@@ -123,6 +123,8 @@ std::string function_spelling(std::string_view family) {
   return fmt::format("{}.{}", family == "getitem" || family == "setitem" ? "operator" : "Tensor", family);
 }
 
+bool is_torch_function(std::string_view family) { return !function_spelling(family).starts_with("Tensor."); }
+
 bool looks_like_class(std::string_view name) {
   name = text::last_part(name);
   const std::size_t first = name.find_first_not_of('_');

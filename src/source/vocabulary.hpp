@@ -33,6 +33,9 @@ std::string metadata_spelling(std::string_view name);
 /// The spelling that a user would write for a function of this family: `F.relu`, `torch.cat`, `Tensor.view`.
 std::string function_spelling(std::string_view family);
 
+/// Whether PyTorch has a function of that name.
+bool is_torch_function(std::string_view family);
+
 bool looks_like_class(std::string_view name);
 
 /// Whether the last parts are equal, and any qualifier of `wanted` is a prefix of the class's module.

@@ -31,6 +31,11 @@ class Usage(CommandTest):
             (["match", EXAMPLE, "relu(x"], "column 7.*\n  relu\\(x\n        \\^\n"),
             (["match", EXAMPLE, "relu(conv2d(x))", "--budget", "3"], "budget of 3 steps"),
             (["extract", EXAMPLE, "-s", "nn.ReLU"], "0 to 2; choose one with --index"),
+            (["extract", EXAMPLE, "--class", "ReLU", "--index", "1"], "--source one for each call"),
+            (["split", EXAMPLE, "--module", "head"], "unexpected: --module head;"),
+            (["sequence", EXAMPLE, "relu", "--explain"], "--explain requires --fusible"),
+            (["draw", EXAMPLE, "-o", self.folder / "g.png"], "pipe it into 'dot -Tpng'"),
+            (["validate", "-", "--partitions", "-"], "only one of the two files"),
         ]:
             with self.subTest(cause):
                 self.assertRegex(self.refusal(*args), cause)
@@ -41,11 +46,16 @@ class Usage(CommandTest):
             (["sources", "--rules"], {"prefix": []}, "prefix: unknown key"),
             (["split", "--support"], {"min_size": "3"}, "min_size: expected an integer"),
             (["validate", "--partitions"], [["relu", "ghost"]], r"\[0\]\[1\]: no node is named 'ghost'"),
+            (["validate", "--partitions"], ["relu"], r"\[0\]: expected a list of node names"),
             (["effects", "--schemas"], "# ours\nlib::f(Tensor x)\n", "line 2: column 17 of the schema: expected '->'"),
         ]:
             with self.subTest(cause):
                 file = self.write("config.json", content)
                 self.assertRegex(self.refusal(*option, file, EXAMPLE), f"{file}: {cause}")
+
+    def test_commas_list_sources_and_classes(self):
+        listed = self.ask("partitions", EXAMPLE, "-s", "nn.Linear,relu", "--class", "Linear,ReLU")
+        self.assertEqual([found["source"] for found in listed["partitions"]], ["nn.Linear"] * 2 + ["relu"] * 3)
 
     def test_expect_makes_a_count_a_check(self):
         self.run_fxpart("partitions", EXAMPLE, "-s", "nn.ReLU", "--expect", "3")
@@ -169,6 +179,14 @@ class Answers(CommandTest):
         self.assertEqual(
             self.ask("validate", model, "--partitions", fused, status=1)["violations"][0]["kind"], "hazard"
         )
+
+    def test_chains_validate_from_a_pipe(self):
+        def violations(model, *sources, status):
+            chains = self.run_fxpart("sequence", model, *sources, "--json")[0].encode()
+            return self.ask("validate", model, "--partitions", "-", stdin=chains, status=status)["violations"]
+
+        self.assertEqual(violations(EXAMPLE, "batch_norm", "relu", status=0), [])
+        self.assertEqual(violations(EXAMPLE, "hardswish", "add", status=1)[0]["kind"], "cycle")
 
     def test_a_conflict_lists_its_regions(self):
         pattern = "add(hardswish(_){shared}, y)"

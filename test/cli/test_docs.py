@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 
-from command import FIXTURES, FXPART, ROOT, CommandTest, fixture
+from command import EXAMPLE, FIXTURES, FXPART, ROOT, CommandTest, fixture
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -54,6 +54,44 @@ class Docs(CommandTest):
             file = self.write("wrong.json", {"nodes": [{"name": "x", "op": "placeholder"} | wrong]})
             self.assertFalse(fits(file), wrong)
             self.refusal("info", file)
+
+    def test_every_json_key_is_documented(self):
+        def keys(value, is_data=False):
+            """The keys of captures, and those that tell the kinds of state and of metadata, are data."""
+            if isinstance(value, list):
+                return set().union(*map(keys, value))
+            if not isinstance(value, dict):
+                return set()
+            inner = (keys(item, key in ("captures", "state", "metadata")) for key, item in value.items())
+            return set().union(() if is_data else value, *inner)
+
+        manual = (ROOT / "docs" / "command.md").read_text().partition("## JSON")[2]
+        objects, _, commands = manual.partition("| Command |")
+        mutating, fused = fixture("mutating.default"), self.write("fused.json", [["linear", "select", "tanh"]])
+        for command, *arguments in (
+            ["info", EXAMPLE],
+            ["nodes", EXAMPLE],
+            ["sources", EXAMPLE],
+            ["partitions", EXAMPLE, "-s", "linear", "--edges"],
+            ["connected", mutating, "--from", "linear", "--to", "tanh"],
+            ["sequence", EXAMPLE, "hardswish", "conv2d", "--fusible"],
+            ["match", EXAMPLE, "relu(add(x))", "--explain", "relu"],
+            ["quant", fixture("classifier.qdq"), "--preset", "xnnpack"],
+            ["effects", mutating],
+            ["split", EXAMPLE, "--unsupported", "relu"],
+            ["validate", mutating, "--partitions", fused],
+            ["sites", EXAMPLE, "-s", "relu"],
+            ["diff", EXAMPLE, fixture("classifier.qdq")],
+            ["draw", EXAMPLE],
+            ["draw", EXAMPLE, "-o", self.folder / "g.dot"],
+            ["convert", EXAMPLE, "-o", self.folder / "g.json"],
+            ["presets"],
+        ):
+            with self.subTest(command):
+                answer = self.ask(command, *arguments, status=int(command in ("validate", "diff")))
+                self.assertIsInstance(answer, dict)
+                row = re.search(rf"^\|[^|]*`{command}`[^|]*\|(.*)", commands, re.M)[1]
+                self.assertEqual(keys(answer) - set(re.findall(r"`(\w+)`", objects + row)), set())
 
     def test_links_lead_somewhere(self):
         for page in PAGES:

@@ -143,6 +143,7 @@ class AsPeopleTypeIt(CommandTest):
             ('{"nodes": [], "a": True}', "lower case"),
             ('{"Nodes": []}', 'spelled "nodes"'),
             ('{"nodes": [{"name": "x", "op": "placeholder", "Value ": {}}]}', 'spelled "value"'),
+            ('{"nodes": [{"name": "y", "op": "output", "inputs": ["x"]}]}', "inputs: what a node reads goes under"),
             ('{"nodes": [{"name": "", "op": "placeholder"}]}', "nodes[0].name: expected a name"),
             ('{"nodes": [{"name": NaN, "op": "placeholder"}]}', "found nan"),
             ('{"nodes": [{"name": 1}], "version": 2}', "upgrade fxpart"),

@@ -45,6 +45,11 @@ class View(CommandTest):
                 shown = [[data["nodes"][node]["name"] for node in region[key]] for region in overlay["regions"]]
                 self.assertEqual(shown, [region[key] for region in answers[overlay["id"]]])
 
+    def test_json_names_the_file_or_holds_the_page(self):
+        file = self.folder / "graph.html"
+        self.assertEqual(self.ask("view", EXAMPLE, "-o", file), {"output": str(file)})
+        self.assertEqual(self.ask("view", EXAMPLE, "-o", "-"), {"page": file.read_text()})
+
     def test_it_reads_standard_input(self):
         page, _ = self.run_fxpart("view", "-", "-o", "-", stdin=b'{"nodes": [{"name": "x", "op": "placeholder"}]}')
         self.assertEqual([node["name"] for node in data_of(page)["nodes"]], ["x"])

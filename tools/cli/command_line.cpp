@@ -89,8 +89,8 @@ class Command {
         ->group(group);
     each("--exclude-module", selection.excluded_modules, "GLOB", "No nodes inside these modules")
         ->group(group);
-    each("--class", selection.classes, "CLASS", "Only nodes inside modules of these classes")->group(group);
-    each("--exclude-class", selection.excluded_classes, "CLASS", "No nodes inside modules of these classes")
+    commas("--class", selection.classes, "CLASS", "Only nodes inside modules of these classes")->group(group);
+    commas("--exclude-class", selection.excluded_classes, "CLASS", "No nodes inside modules of these classes")
         ->group(group);
     return *this;
   }
@@ -100,7 +100,7 @@ class Command {
     commas("--supported", options_.supported, "OP",
            "An operator that the backend takes; all others then fall back");
     text("--support", options_.support, "FILE", "Support by operator, dtype, rank, module and pattern");
-    each("--keep", options_.keep_sources, "SOURCE", "Keep each partition of this source together");
+    commas("--keep", options_.keep_sources, "SOURCE", "Keep each partition of this source together");
     each("--keep-pattern", options_.keep_patterns, "PATTERN", "Keep each match together");
     flag("--keep-qdq", options_.keep_qdq,
          "Keep each quantized operator with its quantize and dequantize nodes");
@@ -111,7 +111,7 @@ class Command {
 
   /// What to mark in a graph, under the options of the commands that find it.
   Command& takes_marks() {
-    each("-s,--source", options_.sources, "SOURCE", "The partitions of a source");
+    commas("-s,--source", options_.sources, "SOURCE", "The partitions of a source");
     text("--pattern", options_.pattern, "PATTERN", "The matches of a pattern");
     text("--preset", options_.preset, "PRESET", "What a quantizer would annotate");
     return takes_support();
@@ -197,8 +197,8 @@ void add_inspection(CLI::App& app, Options& options) {
                      "  fxpart partitions model.pt2 -s nn.Linear --compat 2.4 --json");
   partitions.reads_graph().selects_modules().counts("partitions");
   partitions
-      .each("-s,--source", options.sources, "SOURCE",
-            "A class (nn.Linear), function (F.relu), family (relu) or operator (aten.cat)")
+      .commas("-s,--source", options.sources, "SOURCE",
+              "A class (nn.Linear), function (F.relu), family (relu) or operator (aten.cat)")
       ->required();
   partitions
       .text("--compat", options.compat, "RELEASE", "Give the answer of PyTorch 2.4 or 2.14, faults and all")
@@ -223,13 +223,14 @@ void add_matching(CLI::App& app, Options& options) {
                    "  fxpart sequence quantized.pt2 linear relu linear --through qdq");
   sequence.reads_graph().selects_modules().counts("chains");
   sequence.each("SOURCE", options.sources, "", "The sources, in order; they may repeat")->required();
-  sequence.flag("--fusible", options.fusible,
-                "Only chains whose inner values nothing else reads, and that no in-place write crosses");
+  CLI::Option* fusible =
+      sequence.flag("--fusible", options.fusible,
+                    "Only chains whose inner values nothing else reads, and that no in-place write crosses");
   sequence.commas("--through", options.through, "KIND", "Step over qdq (quantize and dequantize) or views")
       ->check(Command::one_of({"qdq", "views"}));
   sequence.flag("--non-overlapping", options.non_overlapping,
                 "Skip a chain that shares a node with an earlier one");
-  sequence.flag("--explain", options.explain_rejections, "Say why chains are not fusible");
+  sequence.flag("--explain", options.explain_rejections, "Say why chains are not fusible")->needs(fusible);
 
   Command match(app, options, "match", run_match, "Find a pattern, or learn why it is not there",
                 "  fxpart match model.pt2 'relu(batch_norm?(conv: conv1d|conv2d(x, weight, bias?)))'\n"
@@ -244,8 +245,7 @@ void add_matching(CLI::App& app, Options& options) {
              "Let nodes outside a match read its inner values");
   match.flag("--allow-non-convex", options.match.allow_non_convex,
              "Let a path or an in-place ordering leave a match and return");
-  match.flag("--exact-order{false}", options.match.commutative,
-             "Do not swap the operands of add, mul and their like");
+  match.flag("--exact-order", options.exact_order, "Do not swap the operands of add, mul and their like");
   match.flag("--operators-only", options.match.operators_only,
              "Do not let a bare name match a decomposed call");
   match.number("--budget", options.match.budget,
@@ -284,7 +284,7 @@ void add_splitting(CLI::App& app, Options& options) {
   validate.reads_graph();
   validate
       .text("--partitions", options.partitions, "FILE",
-            "A JSON list of lists of node names, or a command's --json result")
+            "A JSON list of lists of node names, or a command's --json result; - for standard input")
       ->required();
 }
 
@@ -296,9 +296,10 @@ void add_writing(CLI::App& app, Options& options) {
   extract.reads_graph().selects_modules();
   const std::vector<CLI::Option*> ways{
       extract.commas("--nodes", options.nodes, "NODES", "These nodes, with their getitem nodes"),
-      extract.each("-s,--source", options.sources, "SOURCE", "A source partition"),
+      extract.commas("-s,--source", options.sources, "SOURCE", "A source partition"),
       extract.text("--pattern", options.pattern, "PATTERN", "A match"),
-      extract.text("--partitions", options.partitions, "FILE", "A region of a command's --json result"),
+      extract.text("--partitions", options.partitions, "FILE",
+                   "A region of a command's --json result; - for standard input"),
   };
   for (std::size_t i = 0; i < ways.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) ways[i]->excludes(ways[j]);
@@ -375,8 +376,11 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     if (!app.get_subcommands().empty()) {
-      throw QueryError(std::string(error.what()) + "; see 'fxpart " +
-                       app.get_subcommands().front()->get_name() + " --help'");
+      // CLI11 lists the arguments that it does not expect backwards.
+      const std::string problem = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr
+                                      ? "unexpected: " + CLI::detail::join(app.remaining(true), " ")
+                                      : error.what();
+      throw QueryError(problem + "; see 'fxpart " + app.get_subcommands().front()->get_name() + " --help'");
     }
     Strings names;
     for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());

@@ -61,6 +61,7 @@ Marks find_marks(Session& session, const NodeFilter& filter) {
   if (!options.preset.empty()) {
     const QuantReport report =
         plan_quantization(session.graph(), session.preset(), filter, session.context());
+    Session::note(report.notes);
     for (const QuantMatch& match : report.matches) marks.clusters.push_back({match.pattern, match.nodes});
     for (const Unquantized& left : report.unquantized) {
       if (!filter || filter(left.node)) marks.counted.push_back(left.node);
@@ -71,8 +72,12 @@ Marks find_marks(Session& session, const NodeFilter& filter) {
 }
 
 bool wants_svg(const Options& options) {
-  return options.format.empty() ? std::filesystem::path(options.output).extension() == ".svg"
-                                : options.format == "svg";
+  if (!options.format.empty()) return options.format == "svg";
+  const std::string extension = std::filesystem::path(options.output).extension().string();
+  if (std::ranges::count(std::array{".png", ".pdf", ".jpg", ".jpeg"}, extension) > 0)
+    throw QueryError(fmt::format("draw writes DOT or SVG; for {}, pipe it into 'dot -T{}'", extension,
+                                 extension.substr(1)));
+  return extension == ".svg";
 }
 
 }  // namespace
@@ -80,6 +85,7 @@ bool wants_svg(const Options& options) {
 void run_draw(Session& session) {
   const Options& options = session.options();
   if (options.radius && options.around.empty()) throw QueryError("--radius needs --around");
+  const bool is_svg = wants_svg(options);
   std::vector<Node> nodes(session.graph().nodes().begin(), session.graph().nodes().end());
   if (!options.around.empty())
     nodes = neighborhood(session.nodes_named(options.around), options.radius.value_or(2));
@@ -87,15 +93,11 @@ void run_draw(Session& session) {
   if (nodes.empty()) throw QueryError("no node fits, so there is nothing to draw");
   const std::string dot = to_dot(nodes, find_marks(session, {}).clusters);
   constexpr std::size_t most_laid_out_quickly = 2000;
-  if (wants_svg(options) && nodes.size() > most_laid_out_quickly)
+  if (is_svg && nodes.size() > most_laid_out_quickly)
     diagnose("note", fmt::format("Graphviz is slow on {} nodes; try --module, --around or 'fxpart view'",
                                  nodes.size()));
-  const std::string drawing = wants_svg(options) ? dot_to_svg(dot) : dot;
-  const bool has_file = !options.output.empty() && options.output != "-";
-  if (has_file || !options.json) session.write_output(drawing);
-  if (options.json)
-    session.print_json(
-        {has_file ? nlohmann::json{"output", options.output} : nlohmann::json{"drawing", drawing}});
+  const std::string drawing = is_svg ? dot_to_svg(dot) : dot;
+  session.write_document(drawing, "drawing");
 }
 
 void run_sites(Session& session) {
@@ -104,7 +106,8 @@ void run_sites(Session& session) {
                          session.wants_split()};
   if (std::ranges::count(kinds, true) != 1)
     throw QueryError(
-        "say what to count, with one of --source, --pattern, --preset and the options of split; see 'fxpart "
+        "say what to count, with exactly one of --source, --pattern, --preset and the options of split; see "
+        "'fxpart "
         "sites --help'");
   const Marks marks = find_marks(session, session.filter());
   const Sites sites = find_sites(marks.counted, session.context());

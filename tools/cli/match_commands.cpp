@@ -30,6 +30,7 @@ void run_match(Session& session) {
   const Options& options = session.options();
   const Pattern pattern = Pattern::parse(options.pattern);
   MatchOptions match = options.match;
+  match.commutative = !options.exact_order;
   match.filter = session.filter();
   const Matches found = find_matches(session.graph(), pattern, match, session.context());
   Session::note(found.notes);
@@ -51,6 +52,7 @@ void run_quant(Session& session) {
     diagnose("warning", "the filters together select no node, so nothing is quantized");
   }
   const QuantReport report = plan_quantization(session.graph(), preset, filter, session.context());
+  Session::note(report.notes);
   session.report(report);
   session.count(report.matches.size(), "matches");
 }

@@ -48,6 +48,7 @@ struct Options {
   bool explain_rejections = false;
   std::string pattern;
   std::string explain;
+  bool exact_order = false;
   MatchOptions match;
   std::string preset;
 

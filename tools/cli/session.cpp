@@ -130,8 +130,9 @@ SupportRules Session::support_rules() const {
 void Session::write_output(std::string_view content) {
   if (options_.output.empty() || options_.output == "-") return print(content);
   std::vector<std::string> inputs = options_.schemas;
-  inputs.insert(inputs.end(), {options_.file == "-" ? "/dev/stdin" : options_.file, options_.rules,
-                               options_.preset, options_.support, options_.partitions});
+  inputs.insert(inputs.end(),
+                {options_.file, options_.rules, options_.preset, options_.support, options_.partitions});
+  std::ranges::replace(inputs, std::string("-"), std::string("/dev/stdin"));
   for (const std::string& input : inputs) {
     std::error_code ignored;
     if (std::filesystem::is_regular_file(input, ignored) &&
@@ -140,6 +141,18 @@ void Session::write_output(std::string_view content) {
   }
   progress_.stage("writing the file");
   write_file(options_.output, content);
+}
+
+void Session::write_document(std::string_view content, const char* key) {
+  const bool has_file = !options_.output.empty() && options_.output != "-";
+  if (has_file || !options_.json) write_output(content);
+  if (options_.json) has_file ? print_json({{"output", options_.output}}) : print_json({{key, content}});
+}
+
+std::vector<std::vector<Node>> Session::given_partitions() {
+  if (options_.partitions != "-") return load_partitions(options_.partitions, graph());
+  if (options_.file == "-") throw QueryError("only one of the two files can be standard input");
+  return load_partitions("/dev/stdin", graph());
 }
 
 void Session::print_json(const nlohmann::json& json) {

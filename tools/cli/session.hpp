@@ -47,6 +47,11 @@ class Session {
 
   /// To the file of --output, atomically and never over an input, or else to standard output.
   void write_output(std::string_view content);
+  /// As `write_output`. With --json it prints the file's name, or if there is no file, the content under
+  /// `key`.
+  void write_document(std::string_view content, const char* key);
+  /// The file of --partitions.
+  std::vector<std::vector<Node>> given_partitions();
   void print(std::string_view text) { output_ += text; }
   void print_json(const nlohmann::json& json);
   /// As JSON or as a table, whichever was asked for.

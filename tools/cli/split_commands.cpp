@@ -43,7 +43,7 @@ void run_split(Session& session) {
 }
 
 void run_validate(Session& session) {
-  const auto partitions = load_partitions(session.options().partitions, session.graph());
+  const auto partitions = session.given_partitions();
   const std::vector<Violation> violations =
       validate_partitions(session.graph(), partitions, session.context());
   warn_of_unknown(Effects(session.graph(), session.context()).unknown_operators());

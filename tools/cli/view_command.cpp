@@ -16,6 +16,8 @@ void warn_of_mistakes(Session& session, const ViewOptions& view) {
       suggest_instead(source, list_sources(graph, session.context()));
   }
   if (view.pattern) Session::note(find_matches(graph, *view.pattern, {}, session.context()).notes);
+  if (view.preset)
+    Session::note(plan_quantization(graph, *view.preset, view.filter, session.context()).notes);
   if (view.support) Session::warn(view.support->for_graph(graph, session.context()).warnings);
 }
 
@@ -32,7 +34,7 @@ void run_view(Session& session) {
   view.filter = session.filter();
   const std::string page = to_html(session.graph(), view, session.context());
   warn_of_mistakes(session, view);
-  session.write_output(page);
+  session.write_document(page, "page");
 }
 
 }  // namespace fxpart::cli

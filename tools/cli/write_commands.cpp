@@ -47,7 +47,7 @@ std::vector<std::vector<Node>> candidate_regions(Session& session) {
   if (!options.nodes.empty()) {
     sets = {session.nodes_named(options.nodes)};
   } else if (!options.partitions.empty()) {
-    sets = load_partitions(options.partitions, session.graph());
+    sets = session.given_partitions();
   } else if (!options.sources.empty()) {
     const SourcePartitions found =
         get_source_partitions(session.graph(), session.sources(), filter, session.context());
@@ -75,6 +75,9 @@ void run_extract(Session& session) {
   std::vector<std::vector<Node>> sets = candidate_regions(session);
   const std::optional<std::size_t> index = session.options().index;
   if (sets.empty()) throw QueryError("no region fits, so there is nothing to extract");
+  if (index > 0U && sets.size() == 1)
+    throw QueryError(
+        "only one region fits; --module and --class give one in all, and --source one for each call");
   if (index ? *index >= sets.size() : sets.size() > 1) {
     throw QueryError(
         fmt::format("the regions that fit are numbered 0 to {}; choose one with --index", sets.size() - 1));
