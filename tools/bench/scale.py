@@ -3,10 +3,10 @@
 scale.py TOOLS_FOLDER [SHAPE...]
 """
 
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import shapes
@@ -15,24 +15,23 @@ SIZES = (100_000, 1_000_000)
 
 
 def cost(command: list[str], runs: int) -> tuple[float, float]:
-    """The least seconds of a whole process, and its peak megabytes."""
+    """The mean processor seconds of a whole process, and its peak megabytes."""
     samples = []
     for _ in range(runs):
-        start = time.perf_counter()
-        done = subprocess.run(
-            ["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-        )
-        samples.append((time.perf_counter() - start, int(done.stderr.splitlines()[-1]) * 1024 / 1e6))
-    return min(samples)
+        timed = ["time", "-f", "%U %S %M", *command]
+        done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        user, system, kilobytes = map(float, done.stderr.splitlines()[-1].split())
+        samples.append(user + system)
+    return statistics.mean(samples), kilobytes * 1024 / 1e6
 
 
 def bench(tools: Path, shape: str, folder: Path) -> None:
     small, large = (shapes.write(shape, size, folder / f"{size}.json") for size in SIZES)
-    sax, _ = cost([str(tools / "fxpart-floor"), "sax", str(large)], runs=2)
+    sax, _ = cost([str(tools / "fxpart-floor"), "sax", str(large)], runs=3)
     print(f"\n`{shape}`, {large.stat().st_size / 1e6:.0f} MB of JSON; a bare SAX pass takes {sax:.2f} s\n")
     print("| Command | Seconds | Ratio to 100,000 | MB | Ratio to 100,000 |\n|---|--:|--:|--:|--:|")
     for few, many in zip(shapes.questions(small), shapes.questions(large), strict=True):
-        seconds, megabytes = cost([str(tools / "fxpart"), *few], runs=2)
+        seconds, megabytes = cost([str(tools / "fxpart"), *few], runs=4)
         more_seconds, more_megabytes = cost([str(tools / "fxpart"), *many], runs=1)
         ratios = f"{more_seconds / seconds:.1f} | {more_megabytes:,.0f} | {more_megabytes / megabytes:.1f}"
         print(f"| `{few[0]}` | {more_seconds:.2f} | {ratios} |", flush=True)
