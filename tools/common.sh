@@ -32,13 +32,16 @@ quietly() {
   output=$("$@" 2>&1 </dev/null) || { echo "$output" >&2; exit 2; }
 }
 
+# Installs Node.js and npm unless they are on the PATH.
+need_node() { command -v node >/dev/null && command -v npm >/dev/null || need_packages nodejs npm ca-certificates; }
+
 # Compiling a few large files takes half the time of many small ones.
 joined=(-Dunity=on -Dunity_size=16)
 
 # configure DIRECTORY [MESON OPTION...]
 configure() {
   need_packages "${build_packages[@]}"
-  command -v npm >/dev/null || need_packages nodejs npm ca-certificates
+  need_node
   command -v meson >/dev/null || { say "install Meson 1.0 or later, Ninja and a C++20 compiler"; exit 2; }
   [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${joined[@]}" "${@:2}"
 }

@@ -3,7 +3,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../tools/common.sh"
 
 # Installs Node.js unless one is on the PATH, and the locked packages in viewer/node_modules.
 need_node_modules() {
-  command -v node >/dev/null && command -v npm >/dev/null || need_packages nodejs npm
+  need_node
   local lock=$root/viewer/package-lock.json stamp=$root/viewer/node_modules/installed-lock.json
   ! cmp -s "$lock" "$stamp" || return 0
   say "installing the viewer's development packages in viewer/node_modules/"

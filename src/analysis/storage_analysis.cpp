@@ -19,7 +19,10 @@ namespace {
 /// The nodes that hold one result of a call, or all its results.
 std::vector<Node> holders_of(Node call, std::optional<std::size_t> result) {
   std::vector<Node> holders;
-  if (!result) return append_with_getitems(call, holders), holders;
+  if (!result) {
+    append_with_getitems(call, holders);
+    return holders;
+  }
   for (const Node user : call.users()) {
     if (user.is_getitem() && user.args().back() == Argument(*result)) append_with_getitems(user, holders);
   }

@@ -121,10 +121,9 @@ class Comparer {
       if (pairing_.before_of[port.unit] == no_unit) port = past_added_[port.unit];
       if (port.unit != no_unit) is.push_back(port);
     }
-    for (std::vector<Port>* ports : {&was, &is}) {
-      if (in_order) break;
-      std::ranges::sort(*ports);
-      ports->erase(std::ranges::unique(*ports).begin(), ports->end());
+    if (!in_order) {
+      sort_unique(was);
+      sort_unique(is);
     }
     // The output has no arguments to show that it returns one value more.
     const bool is_output = before_.units()[old_].nodes.front().op() == Op::output;

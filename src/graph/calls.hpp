@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fxpart/graph.hpp"
+#include "graph/sort_unique.hpp"
 
 namespace fxpart {
 
@@ -21,6 +22,11 @@ inline const Metadata& source_metadata(Node node) {
   const bool is_bare =
       node.is_getitem() && !own.torch_fn && own.source_fn_stack.empty() && own.nn_module_stack.empty();
   return is_bare ? producer_of(node).meta() : own;
+}
+
+/// Whether `torch_fn` names only the `no_grad` or autocast block that the call was inlined from.
+inline bool names_only_wrapper(const Metadata& meta) {
+  return meta.torch_fn && meta.torch_fn->name.starts_with("wrap_with_");
 }
 
 /// Appends `call` and all its getitem nodes.
@@ -44,12 +50,6 @@ inline bool runs_nested_graph(Node call) {
 inline Node first_operand(Node call) {
   if (!call.args().empty()) return call.resolve(call.args().front());
   return call.kwargs().empty() ? Node() : call.resolve(call.kwargs().front().second);
-}
-
-/// Puts nodes in graph order, each once.
-inline void sort_unique(std::vector<Node>& nodes) {
-  if (!std::ranges::is_sorted(nodes)) std::ranges::sort(nodes);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
 }
 
 }  // namespace fxpart

@@ -21,7 +21,7 @@ MetadataIndex index_metadata(std::span<const NodeRecord> records) {
     const Metadata& meta = source_metadata(node);
     for (const ModuleFrame& frame : meta.nn_module_stack) add(frame.class_name);
     if (!meta.source_fn_stack.empty()) add(meta.source_fn_stack.back().callable);
-    if (!meta.torch_fn || meta.nn_module_stack.empty() || meta.torch_fn->name.starts_with("wrap_with_"))
+    if (!meta.torch_fn || meta.nn_module_stack.empty() || names_only_wrapper(meta))
       index.incomplete_calls.push_back(node.id());
   }
   return index;

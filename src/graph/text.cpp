@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/sort_unique.hpp"
+
 namespace fxpart::text {
 namespace {
 
@@ -99,8 +101,7 @@ std::vector<std::string> near_spellings(std::string_view wanted, std::span<const
       ranked.emplace_back((distance * 100) + edit_distance(whole, folded(candidate)), candidate);
     }
   }
-  std::ranges::sort(ranked);
-  ranked.erase(std::unique(ranked.begin(), ranked.end()), ranked.end());
+  sort_unique(ranked);
   ranked.resize(std::min(ranked.size(), limit));
   std::vector<std::string> nearest;
   nearest.reserve(ranked.size());

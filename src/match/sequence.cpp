@@ -170,8 +170,7 @@ class ChainFinder {
       for_each_read(partition, nullptr, [&](Node /*value*/, Node reader) {
         for (const Vertex holder : holders[static_cast<Vertex>(reader.index())]) readers.push_back(holder);
       });
-      std::ranges::sort(readers);
-      readers.erase(std::unique(readers.begin(), readers.end()), readers.end());
+      sort_unique(readers);
       for (const Vertex j : readers) {
         if (!overlap(partition, next.partitions[j]) && accept(std::array{&partition, &next.partitions[j]}))
           arcs.emplace_back(i, j);

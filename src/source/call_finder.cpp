@@ -70,8 +70,7 @@ struct MatchingClasses {
     }
     if (interned_names.size() < 2) return;
     std::ranges::sort(interned_names);
-    std::ranges::sort(calls);
-    calls.erase(std::ranges::unique(calls).begin(), calls.end());
+    sort_unique(calls);
   }
 
   [[nodiscard]] bool contains(std::string_view class_name) const {

@@ -46,7 +46,7 @@ Gaps find_gaps(const Graph& graph, const Operators& operators) {
     const Role role = operators[node].role;
     if (role == Role::assertion || role == Role::size || node.target().starts_with("operator.")) continue;
     const Metadata& meta = node.meta();
-    const bool is_wrapped = meta.torch_fn && meta.torch_fn->name.starts_with("wrap_with_");
+    const bool is_wrapped = names_only_wrapper(meta);
     if ((has_source(node) && !is_wrapped) || runs_nested_graph(node)) continue;
     if (is_wrapped) gaps.inlined.add(node);
     if (meta.nn_module_stack.empty() && !has_source(node)) gaps.module.add(node);

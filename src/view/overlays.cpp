@@ -85,7 +85,6 @@ Overlay matches_overlay(const Graph& graph, const Pattern& pattern, const NodeFi
   Overlay overlay{.id = "matches",
                   .title = "Matches",
                   .noun = {"match", "matches"},
-
                   .notes = found.notes,
                   .categories = {{"matches", Tone::by_region}},
                   .question = "Why it did not match",

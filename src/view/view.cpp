@@ -12,8 +12,7 @@ std::string to_html(const Graph& graph, const ViewOptions& options, const Contex
   if (!has_viewer()) {
     throw Error(
         "this build has no viewer: install Node.js 18 or later and npm (apt-get install nodejs npm), then "
-        "build "
-        "again with the Meson option -Dviewer=enabled, within reach of an npm registry");
+        "build again with the Meson option -Dviewer=enabled, within reach of an npm registry");
   }
   const auto [before_data, after_data] = view::page_template();
   return std::string(before_data).append(view::page_data(graph, options, context)).append(after_data);

@@ -83,6 +83,8 @@ class Nodes(unittest.TestCase):
         self.assertEqual(weight.state, fxpart.State("parameter", "head.0.weight"))
         self.assertEqual(list(node.meta["nn_module_stack"].values())[-1], ("head.0", "torch.nn.modules.linear.Linear"))
         self.assertEqual(sorted([node, weight]), [weight, node])
+        backwards = graph.nodes[::-1]
+        self.assertEqual(sorted(backwards), graph.nodes)
 
     def test_every_kind_of_argument(self):
         graph = fxpart.load(

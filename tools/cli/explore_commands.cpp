@@ -107,8 +107,7 @@ void run_sites(Session& session) {
   if (std::ranges::count(kinds, true) != 1)
     throw QueryError(
         "say what to count, with exactly one of --source, --pattern, --preset and the options of split; see "
-        "'fxpart "
-        "sites --help'");
+        "'fxpart sites --help'");
   const Marks marks = find_marks(session, session.filter());
   const Sites sites = find_sites(marks.counted, session.context());
   options.json ? session.print_json(sites) : session.print(to_text(sites, session.style(), options.stack));

@@ -128,7 +128,7 @@ SupportRules Session::support_rules() const {
 }
 
 void Session::write_output(std::string_view content) {
-  if (options_.output.empty() || options_.output == "-") return print(content);
+  if (!has_output_file()) return print(content);
   std::vector<std::string> inputs = options_.schemas;
   inputs.insert(inputs.end(),
                 {options_.file, options_.rules, options_.preset, options_.support, options_.partitions});
@@ -144,9 +144,9 @@ void Session::write_output(std::string_view content) {
 }
 
 void Session::write_document(std::string_view content, const char* key) {
-  const bool has_file = !options_.output.empty() && options_.output != "-";
-  if (has_file || !options_.json) write_output(content);
-  if (options_.json) has_file ? print_json({{"output", options_.output}}) : print_json({{key, content}});
+  if (options_.json && !has_output_file()) return print_json({{key, content}});
+  write_output(content);
+  if (options_.json) print_json({{"output", options_.output}});
 }
 
 std::vector<std::vector<Node>> Session::given_partitions() {

@@ -45,6 +45,7 @@ class Session {
   /// The support file, with what the options add to it.
   [[nodiscard]] SupportRules support_rules() const;
 
+  [[nodiscard]] bool has_output_file() const { return !options_.output.empty() && options_.output != "-"; }
   /// To the file of --output, atomically and never over an input, or else to standard output.
   void write_output(std::string_view content);
   /// As `write_output`. With --json it prints the file's name, or if there is no file, the content under

@@ -15,7 +15,7 @@ void write_graph(Session& session, const Graph& graph, bool is_whole) {
   const bool rewrites_itself = is_whole && graph.provenance().format == "graph-json" &&
                                std::filesystem::equivalent(options.file, options.output, ignored);
   rewrites_itself ? save(graph, options.output) : session.write_output(to_graph_json(graph));
-  if (options.output.empty() || options.output == "-") return;
+  if (!session.has_output_file()) return;
   if (options.json) session.print_json({{"output", options.output}, {"nodes", graph.size()}});
 }
 

@@ -79,8 +79,12 @@ export class Layout {
     return entry(this.wirings, box, () => wire(box, (box.parent && this.wiring(box.parent).stubs.get(box)) ?? []));
   }
 
+  private face(box: Box): Face {
+    return entry(this.facesByBox, box, () => this.faces.ofBox(box));
+  }
+
   private place(box: Box, wiring: Wiring): Placed {
-    const face = entry(this.facesByBox, box, () => this.faces.ofBox(box));
+    const face = this.face(box);
     const inner = this.isOpen(box) ? this.level(box) : undefined;
     const stubs = this.faces.ofStubs((wiring.stubs.get(box) ?? []).filter((stub) => endsAt(stub, box, inner)));
     const outlets = this.faces.ofOutlets(wiring.outlets.get(box) ?? []);
@@ -128,7 +132,7 @@ export class Layout {
       ]),
     ]);
 
-    const width = Math.max(extent.width + 2 * MARGIN, box.parent ? this.faces.ofBox(box).headerWidth : 0);
+    const width = Math.max(extent.width + 2 * MARGIN, box.parent ? this.face(box).headerWidth : 0);
     const above = (box.parent ? HEADER : 0) + (ports.top.size > 0 ? 0 : MARGIN);
     const height = above + extent.height + (ports.bottom.size > 0 ? 0 : MARGIN);
     const moved = ({ x, y }: Point) => ({ x: x - extent.x + (width - extent.width) / 2, y: y - extent.y + above });

@@ -8,7 +8,6 @@ import type { Rect } from "./geometry";
 import { Layout } from "./layout";
 import type { Box, Model, Target } from "./model";
 import { Paint } from "./paint";
-
 import { Viewport } from "./viewport";
 
 /** The page starts with its largest box open if it would show few others, or that box holds nearly all. */
@@ -169,7 +168,6 @@ export class Viewer {
   private changeInPlace(box: Box, change: () => void): void {
     const before = this.rectOf(box);
     change();
-
     this.redraw();
     const after = this.rectOf(box);
     if (!before || !after) return;
