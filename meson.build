@@ -62,6 +62,9 @@ if not zip_dep.found()
   missing += 'libzip 1.7 or later (on Debian, libzip-dev)'
 endif
 
+# Optional. Its checksum is several times faster than the one that libzip takes from zlib.
+deflate_dep = dependency('libdeflate', include_type: 'system', required: false)
+
 if missing.length() > 0
   hint = find_program('pkg-config', 'pkgconf', required: false).found() ? '' : '\n  pkg-config, which finds the others'
   error('fxpart needs these, and could neither find nor fetch them:\n  ' + '\n  '.join(missing) + hint)

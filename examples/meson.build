@@ -1,4 +1,4 @@
 examples = []
-foreach name : ['partitions', 'split']
+foreach name : ['fuse', 'partitions', 'split']
   examples += executable(name, name + '.cpp', dependencies: fxpart_dep)
 endforeach

@@ -13,11 +13,17 @@ native_deps = [fxpart_static_dep, interpreter_dep, pybind11_dep]
 conversion = static_library(
   'conversion',
   'native/live.cpp',
+  'native/live_converter.cpp',
+  'native/live_edges.cpp',
+  'native/live_excerpt.cpp',
   'native/live_objects.cpp',
+  'native/live_partitions.cpp',
+  'native/live_sources.cpp',
   'native/session.cpp',
   cpp_args: '-DNDEBUG',
   dependencies: native_deps,
   gnu_symbol_visibility: 'inlineshidden',
+  override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
   pic: true,
 )
 native_sources = files(

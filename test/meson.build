@@ -18,34 +18,49 @@ unit_support = static_library(
   override_options: ['optimization=0', 'unity=off'],
   kwargs: quick_build,
 )
-unit_settings = quick_build + {'link_whole': unit_support, 'override_options': ['optimization=0', 'unity=on', 'unity_size=6']}
+unit_settings = quick_build + {'link_whole': unit_support, 'override_options': ['optimization=0', 'unity=on', 'unity_size=15']}
 
 # Linking the shared library proves that all the public interface is exported.
 unit_tests = executable(
   'unit_tests',
   'unit/boost_graph_test.cpp',
+  'unit/call_tree_test.cpp',
+  'unit/cancellation_test.cpp',
   'unit/connectivity_test.cpp',
   'unit/diff_test.cpp',
   'unit/effects_test.cpp',
+  'unit/fields_test.cpp',
   'unit/graph_test.cpp',
+  'unit/growth_test.cpp',
   'unit/io_test.cpp',
   'unit/match_twin_test.cpp',
+  'unit/misuse_test.cpp',
+  'unit/pass_writing_test.cpp',
   'unit/pattern_test.cpp',
   'unit/quant_test.cpp',
   'unit/schema_test.cpp',
   'unit/sequence_test.cpp',
+  'unit/shared_analyses_test.cpp',
+  'unit/sharing_test.cpp',
   'unit/sites_test.cpp',
   'unit/source_test.cpp',
+  'unit/split_choice_test.cpp',
   'unit/split_test.cpp',
   'unit/split_twin_test.cpp',
+  'unit/support_rules_test.cpp',
   'unit/view_test.cpp',
+  'unit/writing_test.cpp',
+  'unit/wrapped_test.cpp',
   kwargs: unit_settings,
 )
 test('unit', unit_tests, suite: 'core', timeout: 900)
 
 # On its own, so that the ThreadSanitizer build stays small.
-threads_test = executable('threads_test', 'unit/threads_test.cpp', kwargs: unit_settings)
+threads_test = executable('threads_test', 'unit/large_export_test.cpp', 'unit/threads_test.cpp', kwargs: unit_settings)
 test('threads', threads_test, suite: ['core', 'threads'], timeout: 900)
+
+memory_test = executable('memory_test', 'unit/memory_test.cpp', kwargs: unit_settings)
+test('memory', memory_test, suite: 'core', timeout: 900)
 
 fuzzer = executable(
   'fuzzer',
@@ -59,7 +74,6 @@ fuzzer = executable(
 environment = {
   'FXPART': fxpart_command.full_path(),
   'FXPART_EXAMPLES': meson.project_build_root() / 'examples',
-  'FXPART_BUILD_DIR': meson.project_build_root(),
   'FXPART_FUZZER': fuzzer.full_path(),
   'FXPART_SANITIZED': get_option('b_sanitize') == 'none' ? '0' : '1',
   'PYTHONPATH': ':'.join(meson.current_source_dir(), meson.project_source_root() / 'tools/bench'),
@@ -69,4 +83,3 @@ discover = ['-m', 'unittest', 'discover', '-s']
 built = [fxpart_command, examples]
 test('cli', python, args: [discover, meson.current_source_dir() / 'cli'], env: environment, depends: built, suite: 'core', timeout: 900)
 test('fuzz', python, args: [discover, meson.current_source_dir() / 'fuzz'], env: environment, suite: 'fuzz', timeout: 900)
-test('package', python, args: [discover, meson.current_source_dir() / 'package'], env: environment, suite: 'package', timeout: 1800)

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Without dpkg-dev, Meson installs into lib64, where Debian does not look.
 build_packages=(g++ python3 meson ninja-build pkg-config dpkg-dev libboost-dev nlohmann-json3-dev libsimdjson-dev
-  libzip-dev libcli11-dev libfmt-dev doctest-dev)
+  libzip-dev libdeflate-dev libcli11-dev libfmt-dev doctest-dev)
 
 say() { echo "fxpart: $*" >&2; }
 
@@ -46,15 +46,16 @@ configure() {
   [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${joined[@]}" "${@:2}"
 }
 
-checked_build=(-Db_lundef=false -Ddefault_library=static)
+# These builds are seldom repeated after an edit, so the library is joined into just two files.
+checked_build=(-Db_lundef=false -Ddefault_library=static -Dunity_size=70)
 
 need_clang() { need_packages clang-19 libclang-rt-19-dev llvm-19; }
 
-# configure_sanitized DIRECTORY: ASan and UBSan under clang, with the coverage that libFuzzer needs.
+# configure_sanitized DIRECTORY [COMPILER FLAG...]: ASan and UBSan under clang.
 configure_sanitized() {
   need_clang
   CXX=clang++-19 configure "$1" "${checked_build[@]}" -Db_sanitize=address,undefined -Doptimization=1 \
-    "-Dcpp_args=-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+    "-Dcpp_args=-gline-tables-only -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS ${*:2}"
 }
 
 # build DIRECTORY TARGET...

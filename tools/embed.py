@@ -14,7 +14,7 @@ def literal(data: bytes) -> str:
 def main(output: Path, files: list[Path]) -> None:
     cases = "".join(f'  if (name == "{file.name}") return\n{literal(file.read_bytes())}sv;\n' for file in files)
     output.write_text(
-        '#include "graph/embedded.hpp"\n\n'
+        '#include "support/embedded.hpp"\n\n'
         "std::string_view fxpart::embedded_file(std::string_view name) {\n"
         f"  using namespace std::string_view_literals;\n{cases}  return {{}};\n}}\n"
     )

@@ -1,6 +1,6 @@
 """Writes the tables of facts that fxpart takes from an installed PyTorch and torchao.
 
-src/ops/schemas.txt          the schemas of ATen's and the quantization operators
+src/ops/schemas.txt          the schemas of ATen's, the quantization and the collective operators
 src/source/torch_names.txt   how metadata spells each short name, and each module's function family
 
 Both are sorted, one fact a line, because the library searches them in place.
@@ -15,7 +15,16 @@ from pathlib import Path
 
 import torch
 
-NAMESPACES = ("aten", "quantized", "_quantized", "quantized_decomposed", "pt2e_quant", "torchao")
+NAMESPACES = (
+    "aten",
+    "quantized",
+    "_quantized",
+    "quantized_decomposed",
+    "pt2e_quant",
+    "torchao",
+    "c10d",
+    "_c10d_functional",
+)
 # Importing these registers the quantization operators.
 REGISTERING_MODULES = ("torch.ao.quantization.fx._decomposed", "torchao.quantization.quant_primitives")
 CALLED_FUNCTION = re.compile(r"\b(?:F|torch|_VF|input)\.([a-z]\w*)\(")

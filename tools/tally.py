@@ -12,11 +12,13 @@ from pathlib import Path
 
 
 def counts(output: str) -> tuple[int, int]:
-    """Reads the summary of doctest or of unittest. Any other program is one case."""
+    """Reads the summary of doctest or of unittest. Any other program is one case. A skipped case is none."""
     if doctest := re.search(r"test cases: +(\d+) \| +\d+ passed \| +(\d+) failed", output):
         return int(doctest[1]), int(doctest[2])
     if unittest := re.search(r"^Ran (\d+) tests? in", output, re.M):
-        return int(unittest[1]), len(set(re.findall(r"^(?:FAIL|ERROR): (\w+ \S+)", output, re.M)))
+        skipped = re.search(r"^(?:OK|FAILED) \(.*skipped=(\d+)", output, re.M)
+        failures = set(re.findall(r"^(?:FAIL|ERROR): (\w+ \S+)", output, re.M))
+        return int(unittest[1]) - (int(skipped[1]) if skipped else 0), len(failures)
     return 1, 0
 
 

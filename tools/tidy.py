@@ -1,7 +1,7 @@
 """Runs clang-tidy on every C++ file: tidy.py BUILD_DIRECTORY [PATH_PREFIX...]
 
-Most of clang-tidy's time goes into the headers of other libraries, so files that share a folder and their flags are
-checked as one. Its analyzer looks into included files only from a file named UnifiedSource.
+Most of clang-tidy's time goes into the headers of other libraries, so files that share a top folder and their flags
+are checked as one. Its analyzer looks into included files only from a file named UnifiedSource.
 """
 
 import json
@@ -56,8 +56,9 @@ def main(build: Path, prefixes: list[str]) -> int:
     for file in (ROOT / name for name in names if name.startswith(tuple(prefixes or [""]))):
         if file not in known:
             sys.exit(f"{file.relative_to(ROOT)} is in no target of {build}")
-        stands_alone = re.search(r"^int main\(|IMPLEMENT_WITH_MAIN", file.read_text(), re.M)
-        groups[file if stands_alone else file.parent, known[file]].append(file)
+        stands_alone = re.search(r"^int main\(|IMPLEMENT_WITH_MAIN|^void\* operator new", file.read_text(), re.M)
+        top_folder = ROOT / file.relative_to(ROOT).parts[0]
+        groups[file if stands_alone else top_folder, known[file]].append(file)
     largest_first = sorted(groups.items(), key=lambda group: -sum(file.stat().st_size for file in group[1]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(check, build, i, flags, files) for i, ((_, flags), files) in enumerate(largest_first)]

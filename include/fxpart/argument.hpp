@@ -22,6 +22,10 @@ struct Literal {
   bool operator==(const Literal&) const = default;
 };
 
+namespace detail {
+struct NamedReference;
+}
+
 /// One argument of a node: None, a constant, another node, or a list or dictionary of these.
 class Argument {
  public:
@@ -56,22 +60,25 @@ class Argument {
   /// Calls `visit(NodeId)` for each node mentioned, at any depth, in order of appearance.
   template <class Visit>
   void for_each_node(const Visit& visit) const {
-    walk(*this, visit);
+    walk(*this, [&](const Argument& reference) { visit(*reference.get_if<NodeId>()); });
   }
 
   /// Replaces each node mentioned by `replace(NodeId)`.
   template <class Replace>
   void replace_nodes(const Replace& replace) {
-    walk(*this, [&](NodeId& id) { id = replace(id); });
+    walk(*this,
+         [&](Argument& reference) { reference = NodeId{replace(std::get<NodeId>(reference.value_))}; });
   }
 
   bool operator==(const Argument& other) const;
 
  private:
+  friend struct detail::NamedReference;
+
   template <class Self, class Visit>
   static void walk(Self& self, const Visit& visit) {
-    if (auto* id = std::get_if<NodeId>(&self.value_)) {
-      visit(*id);
+    if (std::holds_alternative<NodeId>(self.value_)) {
+      visit(self);
     } else if (auto* items = std::get_if<List>(&self.value_)) {
       for (auto& item : *items) walk(item, visit);
     } else if (auto* entries = std::get_if<Dict>(&self.value_)) {
@@ -79,7 +86,9 @@ class Argument {
     }
   }
 
-  Variant value_;
+  [[no_unique_address]] Variant value_;
+  /// A hash of the name of the node that is meant, by which a builder tells a foreign id. 0 if unknown.
+  std::uint32_t name_hash_ = 0;
 };
 
 }  // namespace FXPART_EXPORT fxpart

@@ -6,6 +6,8 @@
 //     std::vector<fxpart::NodeId> order;
 //     boost::topological_sort(graph, std::back_inserter(order));
 
+#include <algorithm>
+#include <boost/graph/filtered_graph.hpp>
 #include <boost/graph/graph_traits.hpp>
 #include <boost/graph/properties.hpp>
 #include <boost/iterator/iterator_facade.hpp>
@@ -13,10 +15,12 @@
 #include <boost/property_map/property_map.hpp>
 #include <cstddef>
 #include <limits>
+#include <memory>
 #include <span>
 #include <utility>
 
 #include "fxpart/graph.hpp"
+#include "fxpart/node_map.hpp"
 
 namespace FXPART_EXPORT fxpart {
 
@@ -161,3 +165,47 @@ struct boost::property_map<fxpart::Graph, boost::vertex_index_t> {
 template <>
 struct boost::property_map<const fxpart::Graph, boost::vertex_index_t>
     : property_map<fxpart::Graph, vertex_index_t> {};
+
+namespace FXPART_EXPORT fxpart {
+
+namespace detail {
+
+/// Boost's vertex predicate for `without_weights`. Its copies share the graph and the table.
+class DependsOnInput {
+ public:
+  DependsOnInput() = default;
+  explicit DependsOnInput(const Graph& graph)
+      : table_(std::make_shared<Table>(Table{graph, NodeMap<bool>(graph)})) {
+    NodeMap<bool>& depends = table_->depends;
+    for (const Node node : graph.nodes()) {
+      const bool is_input = node.op() == Op::placeholder && !node.is_state();
+      depends[node] =
+          is_input || std::ranges::any_of(node.inputs(), [&](Node input) { return depends[input]; });
+    }
+  }
+
+  [[nodiscard]] const Graph& graph() const { return table_->graph; }
+  bool operator()(NodeId id) const { return table_->depends[table_->graph[id]]; }
+
+ private:
+  struct Table {
+    Graph graph;
+    NodeMap<bool> depends;
+  };
+
+  std::shared_ptr<Table> table_;
+};
+
+}  // namespace detail
+
+using GraphWithoutWeights = boost::filtered_graph<Graph, boost::keep_all, detail::DependsOnInput>;
+
+/// A view of the inputs and all that depends on one. State, and what is computed from state and constants
+/// alone, is left out, so the inputs are the only roots, as dominator trees need. The view keeps the graph
+/// alive. As for any filtered graph, `num_vertices` counts the hidden nodes too.
+inline GraphWithoutWeights without_weights(const Graph& graph) {
+  const detail::DependsOnInput is_shown(graph);
+  return {is_shown.graph(), {}, is_shown};
+}
+
+}  // namespace FXPART_EXPORT fxpart

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string_view>
 
+#include "fxpart/cancellation.hpp"
 #include "fxpart/graph.hpp"
 #include "fxpart/limits.hpp"
 
@@ -25,9 +27,19 @@ struct Draft;
 class GraphBuilder {
  public:
   GraphBuilder();
-  explicit GraphBuilder(const Limits& limits);
+  explicit GraphBuilder(const Limits& limits, Cancellation cancellation = {});
 
+  /// Gives what a copy reads in place of one input of the original.
+  using InputMap = std::function<Argument(Node)>;
+
+  /// Refuses an argument from another graph or builder whose id means a node of another name here, as those
+  /// of `node.spec()` usually do. A bare NodeId is taken to be this builder's.
   Argument add(NodeSpec node);
+  /// Adds a copy of another graph's node. It reads this graph's nodes of the same names, or else what
+  /// `inputs` gives. A `get_attr` brings its nested graph along, unless one of that name has been begun.
+  Argument copy(Node node, const InputMap& inputs = {});
+  /// The spec that `copy` would add, for a caller who changes it first. Its text points into `node`'s graph.
+  NodeSpec spec_for(Node node, const InputMap& inputs = {});
   Argument placeholder(std::string_view name, Value value = {});
   Argument parameter(std::string_view name, std::string_view name_in_model, Value value = {});
   Argument call(std::string_view name, std::string_view target, Argument::List args, Metadata meta = {});

@@ -1,9 +1,10 @@
 #pragma once
 
 // The files that configure fxpart. Each reader throws an InputError with the file, the key and what was
-// expected. To read JSON that is already in memory, use `from_json` in fxpart/json.hpp.
+// expected. Each `parse_` function takes the text that its `load_` function would read from a file.
 
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,11 +17,13 @@
 namespace FXPART_EXPORT fxpart {
 
 SourceRules load_rules(const std::filesystem::path& file);
+SourceRules parse_rules(std::string_view json);
 
 /// A text file with one schema a line. Blank lines and those that start with `#` are skipped.
 std::vector<Schema> load_schemas(const std::filesystem::path& file);
 
 Preset load_preset(const std::filesystem::path& file);
+Preset parse_preset(std::string_view json);
 
 std::vector<std::string> builtin_preset_names();
 /// These throw QueryError for an unknown name.
@@ -29,9 +32,21 @@ Preset builtin_preset(std::string_view name);
 std::string_view builtin_preset_text(std::string_view name);
 
 SupportRules load_support(const std::filesystem::path& file);
+SupportRules parse_support(std::string_view json);
 
 /// Sets of nodes: a JSON list of lists of names, or the JSON result of `partitions`, `sequence`, `match`,
 /// `quant` or `split`.
 std::vector<std::vector<Node>> load_partitions(const std::filesystem::path& file, const Graph& graph);
+/// `name` is what errors call the stream.
+std::vector<std::vector<Node>> load_partitions(std::istream& stream, const Graph& graph,
+                                               const std::string& name = "<stream>");
+inline Owning<std::vector<std::vector<Node>>> load_partitions(const std::filesystem::path& file,
+                                                              const Graph&& graph) {
+  return {load_partitions(file, graph), graph.keep_alive()};
+}
+inline Owning<std::vector<std::vector<Node>>> load_partitions(std::istream& stream, const Graph&& graph,
+                                                              const std::string& name = "<stream>") {
+  return {load_partitions(stream, graph, name), graph.keep_alive()};
+}
 
 }  // namespace FXPART_EXPORT fxpart

@@ -1,17 +1,20 @@
 #pragma once
 
-// Questions about paths. They follow data edges only, and take sets of nodes in any order.
+// Questions about paths. They follow data edges only, and take sets of nodes in any order. They throw
+// QueryError for a null node, and for nodes of different Graphs.
 //
 //     linear ──> sin ──> add      With A = {linear} and B = {add}: direct and reachable, but not
 //        └────────────────^       mergeable, since the path through sin leaves A and B and returns.
 
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "fxpart/context.hpp"
 #include "fxpart/effects.hpp"
 #include "fxpart/graph.hpp"
+#include "fxpart/node_map.hpp"
 
 namespace FXPART_EXPORT fxpart {
 
@@ -46,13 +49,13 @@ class Reachability {
   /// Positions in the order in which a depth-first search finishes nodes.
   struct Label {
     std::uint32_t finished = 0;
-    /// The node surely reaches all that finished from here on and before it.
+    /// The node reaches all that finished between this position and `finished`.
     std::uint32_t first_in_tree = 0;
-    /// It reaches nothing that finished before this, or after it.
+    /// It reaches no node that finished before this position or after `finished`.
     std::uint32_t first_reached = 0;
   };
 
-  std::vector<Label> labels_;
+  NodeMap<Label> labels_;
 };
 
 /// Every answer about two sets of nodes, with the evidence.
@@ -64,10 +67,17 @@ struct Connectivity {
   std::vector<Node> path{};
   /// Why it is not mergeable.
   std::vector<Node> detour{};
-  /// The in-place orderings that a merge would break.
+  /// The orderings that a merge would break.
   std::vector<Ordering> hazards{};
   /// Whether the sets lay in several graphs, so that nested nodes were replaced by the calls that run them.
   bool lifted = false;
+  KeepAlive keep_alive{};
+
+  static constexpr auto bound_fields() {
+    return std::tuple(&Connectivity::direct, &Connectivity::reachable, &Connectivity::mergeable,
+                      &Connectivity::path, &Connectivity::detour, &Connectivity::hazards,
+                      &Connectivity::lifted);
+  }
 };
 
 Connectivity connectivity(const Graph& graph, std::span<const Node> from, std::span<const Node> to,

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "fxpart/cancellation.hpp"
 #include "fxpart/limits.hpp"
 #include "fxpart/rules.hpp"
 #include "fxpart/schema.hpp"
@@ -27,6 +28,7 @@ struct Context {
   Schemas schemas{};
   Log log{};
   Limits limits{};
+  Cancellation cancellation{};
 };
 
 }  // namespace FXPART_EXPORT fxpart

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "fxpart/context.hpp"
@@ -22,6 +23,7 @@ struct Change {
     wiring,  ///< The call reads something else, other than through an added or removed call.
     dtype,
     shape,
+    range,  ///< A dynamic size, which this call or input is the first to have, allows other values.
   };
 
   /// The first node of one call in each graph. One is null if the call was added or removed.
@@ -49,6 +51,10 @@ struct Diff {
   std::vector<Change> changes;
   /// What could not be compared, for want of metadata.
   std::vector<std::string> notes;
+  KeepAlive keep_before_alive{};
+  KeepAlive keep_after_alive{};
+
+  static constexpr auto bound_fields() { return std::tuple(&Diff::changes, &Diff::notes); }
 };
 
 /// Compares two exports, call by call of each module, in near-linear time. These are no changes: the names

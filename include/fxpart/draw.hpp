@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "fxpart/context.hpp"
 #include "fxpart/graph.hpp"
 
 namespace FXPART_EXPORT fxpart {
@@ -17,6 +18,7 @@ struct Cluster {
 /// Graphviz's DOT for some nodes of one graph. State is listed inside its readers, and the neighbours that
 /// are left out are stubs. A cluster that lies within another is drawn inside it; of two that overlap
 /// otherwise, the larger keeps the nodes that they share.
-std::string to_dot(std::span<const Node> nodes, std::span<const Cluster> clusters = {});
+std::string to_dot(std::span<const Node> nodes, std::span<const Cluster> clusters = {},
+                   const Context& context = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <string>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "fxpart/argument.hpp"
+#include "fxpart/keep_alive.hpp"
 #include "fxpart/metadata.hpp"
 
 namespace FXPART_EXPORT fxpart {
@@ -22,7 +24,7 @@ enum class Op : std::uint8_t { placeholder, get_attr, call_function, call_method
 
 std::string_view to_string(Op op);
 
-/// All that defines a node: what a GraphBuilder takes, and what a Node gives back.
+/// All that defines a node: what a GraphBuilder takes. A Graph stores it in a more compact form.
 struct NodeSpec {
   std::string_view name{};
   Op op = Op::call_function;
@@ -34,31 +36,70 @@ struct NodeSpec {
   Value value{};
   State state{};
   Metadata meta{};
+  /// Numbers the memory that the node's tensor was seen to live in, from 1. Nodes with the same number share
+  /// it, and nodes with different numbers did not. 0 if nothing was seen.
+  std::uint32_t storage = 0;
 };
 
+class Graph;
 class NodeRange;
 struct Subgraph;
 
 namespace detail {
 struct GraphStorage;
 
-/// What traversals touch, kept apart from the bulky NodeSpec.
+/// The part of a node's metadata that recurs from call to call and from layer to layer.
+struct SharedMetadata {
+  std::span<const SourceFrame> source_fn_stack;
+  std::string_view torch_fn_callable;
+  std::string_view stack_trace;
+  std::string_view custom;
+  std::uint32_t module_count = 0;
+  /// 0 or 1. A bool would leave padding, and equal ones are found by their bytes.
+  std::uint32_t torch_fn_count = 0;
+};
+
+/// What most nodes lack.
+struct NodeExtras {
+  Argument::Dict kwargs{};
+  std::span<const std::string_view> arg_names{};
+  State state{};
+  const Subgraph* nested = nullptr;
+  std::uint32_t storage = 0;
+};
+
+/// A NodeSpec as it is stored. Nodes share what its pointers point to.
+struct NodeData {
+  std::string_view name{};
+  std::string_view target{};
+  Argument::List args{};
+  std::string_view torch_fn_name{};
+  const ModuleFrame* modules = nullptr;
+  const SharedMetadata* metadata = nullptr;
+  const Value* value = nullptr;
+  NodeExtras* extras = nullptr;
+};
+
+/// What traversals touch, kept apart from the rest.
 struct NodeRecord {
   NodeId id{};
   std::uint32_t target_index = 0;
+  std::uint32_t input_count = 0;
+  std::uint32_t user_count = 0;
   Op op = Op::placeholder;
   bool is_getitem = false;
   bool is_state = false;
-  std::span<const NodeId> inputs;
-  std::span<const NodeId> users;
-  const NodeSpec* spec = nullptr;
+  /// The inputs, then the users.
+  const NodeId* edges = nullptr;
+  NodeData* data = nullptr;
   const Subgraph* subgraph = nullptr;
-  const Subgraph* nested = nullptr;
+  const GraphStorage* graph = nullptr;
 };
 }  // namespace detail
 
-/// A node of a Graph, the size of a pointer. It is valid while any copy of its graph lives.
-/// Nodes of one graph compare in graph order. A default-constructed Node is null and converts to false.
+/// A node of a Graph, the size of a pointer. It is valid while any copy of its graph lives, or any result
+/// that keeps the graph alive. Nodes of one graph compare in graph order. A default-constructed Node is null
+/// and converts to false.
 class Node {
  public:
   Node() = default;
@@ -69,20 +110,27 @@ class Node {
   /// The id as a number, for indexing a side table of `Graph::size()` entries.
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(record_->id); }
   /// Unique within the node's own subgraph.
-  [[nodiscard]] std::string_view name() const { return spec().name; }
+  [[nodiscard]] std::string_view name() const { return data().name; }
   /// Unique within the whole Graph: `relu` at the top, `true_graph_0:relu` in a nested graph.
   [[nodiscard]] std::string qualified_name() const;
   [[nodiscard]] Op op() const { return record_->op; }
   /// Without `torch.ops.`: `aten.relu.default`, `higher_order.cond`, `operator.getitem`.
-  [[nodiscard]] std::string_view target() const { return spec().target; }
+  [[nodiscard]] std::string_view target() const { return data().target; }
   /// The target's position in `Graph::targets()`.
   [[nodiscard]] std::size_t target_index() const { return record_->target_index; }
-  [[nodiscard]] const Argument::List& args() const { return spec().args; }
-  [[nodiscard]] const Argument::Dict& kwargs() const { return spec().kwargs; }
-  [[nodiscard]] const Value& value() const { return spec().value; }
-  [[nodiscard]] const State& state() const { return spec().state; }
-  [[nodiscard]] const Metadata& meta() const { return spec().meta; }
-  [[nodiscard]] const NodeSpec& spec() const { return *record_->spec; }
+  [[nodiscard]] const Argument::List& args() const { return data().args; }
+  [[nodiscard]] const Argument::Dict& kwargs() const { return data().extras->kwargs; }
+  /// These two are as in NodeSpec.
+  [[nodiscard]] std::span<const std::string_view> arg_names() const { return data().extras->arg_names; }
+  [[nodiscard]] std::uint32_t storage() const { return data().extras->storage; }
+  /// Within one Graph, equal values have the same address.
+  [[nodiscard]] const Value& value() const { return *data().value; }
+  [[nodiscard]] const State& state() const { return data().extras->state; }
+  [[nodiscard]] MetadataView meta_view() const;
+  /// Each of these two makes a copy on first use, which the graph then keeps. To go through a large graph,
+  /// prefer the accessors above.
+  [[nodiscard]] const Metadata& meta() const;
+  [[nodiscard]] const NodeSpec& spec() const;
 
   /// The distinct nodes in the arguments, lists and keywords included, in order of appearance.
   [[nodiscard]] NodeRange inputs() const;
@@ -97,19 +145,30 @@ class Node {
   [[nodiscard]] bool is_call() const { return op() >= Op::call_function && op() <= Op::call_module; }
   /// Whether it picks one result of a call that has several. That call is its first input.
   [[nodiscard]] bool is_getitem() const { return record_->is_getitem; }
-  /// Whether it stands for a parameter, buffer or constant tensor of the model.
+  /// Whether it stands for a parameter, buffer or constant tensor of the model. The only calls that do are
+  /// those that fetch an inner tensor of a state that is a tensor subclass.
   [[nodiscard]] bool is_state() const { return record_->is_state; }
 
+  /// The call whose result a getitem picks, at any depth. Any other node is its own producer.
+  [[nodiscard]] Node producer() const;
+
+  /// The whole graph, of which this makes a copy.
+  [[nodiscard]] Graph graph() const;
   /// The graph, top or nested, that holds the node.
   [[nodiscard]] const Subgraph& subgraph() const { return *record_->subgraph; }
   /// The nested graph that this `get_attr` names, else null.
-  [[nodiscard]] const Subgraph* nested() const { return record_->nested; }
+  [[nodiscard]] const Subgraph* nested() const {
+    return op() == Op::get_attr ? data().extras->nested : nullptr;
+  }
   /// The path of the innermost module known to hold the node. Empty at the root.
   [[nodiscard]] std::string_view module_path() const;
 
   auto operator<=>(const Node&) const = default;
 
  private:
+  friend class Graph;
+
+  [[nodiscard]] const detail::NodeData& data() const { return *record_->data; }
   [[nodiscard]] const detail::NodeRecord* first_record() const { return record_ - index(); }
 
   const detail::NodeRecord* record_ = nullptr;
@@ -120,7 +179,7 @@ class NodeRange {
  public:
   class Iterator {
    public:
-    using iterator_category = std::forward_iterator_tag;
+    using iterator_category = std::bidirectional_iterator_tag;
     using value_type = Node;
     using difference_type = std::ptrdiff_t;
     using pointer = void;
@@ -129,7 +188,15 @@ class NodeRange {
     Iterator() = default;
     Iterator(const detail::NodeRecord* records, const NodeId* at) : records_(records), at_(at) {}
     Node operator*() const { return Node(records_ + static_cast<std::size_t>(*at_)); }
-    Iterator& operator++() { return ++at_, *this; }
+    Iterator& operator++() {
+      ++at_;
+      return *this;
+    }
+    Iterator& operator--() {
+      --at_;
+      return *this;
+    }
+    Iterator operator--(int) { return {records_, at_--}; }
     Iterator operator++(int) { return {records_, at_++}; }
     bool operator==(const Iterator& other) const { return at_ == other.at_; }
 
@@ -143,6 +210,8 @@ class NodeRange {
 
   [[nodiscard]] Iterator begin() const { return {records_, ids_.data()}; }
   [[nodiscard]] Iterator end() const { return {records_, ids_.data() + ids_.size()}; }
+  [[nodiscard]] auto rbegin() const { return std::reverse_iterator(end()); }
+  [[nodiscard]] auto rend() const { return std::reverse_iterator(begin()); }
   [[nodiscard]] std::size_t size() const { return ids_.size(); }
   [[nodiscard]] bool empty() const { return ids_.empty(); }
   Node operator[](std::size_t i) const { return Node(records_ + static_cast<std::size_t>(ids_[i])); }
@@ -155,8 +224,26 @@ class NodeRange {
   std::span<const NodeId> ids_;
 };
 
-inline NodeRange Node::inputs() const { return {first_record(), record_->inputs}; }
-inline NodeRange Node::users() const { return {first_record(), record_->users}; }
+inline NodeRange Node::inputs() const { return {first_record(), {record_->edges, record_->input_count}}; }
+inline NodeRange Node::users() const {
+  return {first_record(), {record_->edges + record_->input_count, record_->user_count}};
+}
+
+inline MetadataView Node::meta_view() const {
+  const detail::SharedMetadata& shared = *data().metadata;
+  const SourceFrame torch_fn{data().torch_fn_name, shared.torch_fn_callable};
+  return {.source_fn_stack = shared.source_fn_stack,
+          .torch_fn = shared.torch_fn_count != 0 ? std::optional(torch_fn) : std::nullopt,
+          .nn_module_stack = {data().modules, shared.module_count},
+          .stack_trace = shared.stack_trace,
+          .custom = shared.custom};
+}
+
+inline Node Node::producer() const {
+  Node node = *this;
+  while (node.is_getitem()) node = node.inputs().front();
+  return node;
+}
 
 /// The top graph, or one that a higher-order call such as `cond` runs. No edge joins two subgraphs.
 struct Subgraph {
@@ -191,8 +278,20 @@ class Graph {
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   /// The nodes of all subgraphs, in graph order.
-  [[nodiscard]] NodeRange nodes() const { return nodes_; }
+  [[nodiscard]] NodeRange nodes() const& { return nodes_; }
+  [[nodiscard]] Owning<NodeRange> nodes() const&& { return {nodes_, keep_alive()}; }
   Node operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
+
+  /// The top graph's placeholders that are not state.
+  [[nodiscard]] Owning<std::vector<Node>> user_inputs() const;
+
+  /// False for a null node, and for a node of any other graph, even one loaded from the same file.
+  [[nodiscard]] bool contains(Node node) const { return node && node.record_->graph == storage_.get(); }
+  /// Throws QueryError unless the graph contains the node.
+  void check_contains(Node node) const {
+    if (!contains(node)) refuse(node);
+  }
+  void check_contains(std::span<const Node> nodes) const;
 
   /// The node with that qualified name, or the only one with that plain name. Null if there is none.
   [[nodiscard]] Node find(std::string_view name) const;
@@ -200,14 +299,22 @@ class Graph {
   [[nodiscard]] Node at(std::string_view name) const;
 
   /// The top graph first.
-  [[nodiscard]] std::span<const Subgraph> subgraphs() const;
+  [[nodiscard]] std::span<const Subgraph> subgraphs() const&;
+  [[nodiscard]] Owning<std::span<const Subgraph>> subgraphs() const&& { return {subgraphs(), keep_alive()}; }
   [[nodiscard]] const Subgraph& top() const { return subgraphs().front(); }
   /// The distinct targets of calls. The first is empty, and stands for every node that is no call.
-  [[nodiscard]] std::span<const std::string_view> targets() const;
+  [[nodiscard]] std::span<const std::string_view> targets() const&;
+  [[nodiscard]] Owning<std::span<const std::string_view>> targets() const&& {
+    return {targets(), keep_alive()};
+  }
   [[nodiscard]] const Provenance& provenance() const;
+  [[nodiscard]] KeepAlive keep_alive() const { return KeepAlive(storage_); }
 
  private:
   friend struct detail::GraphStorage;
+
+  [[noreturn]] static void refuse(Node node);
+
   std::shared_ptr<const detail::GraphStorage> storage_;
   NodeRange nodes_;
 };

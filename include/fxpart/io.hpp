@@ -26,13 +26,23 @@ Graph load_buffer(std::string_view bytes, const LoadOptions& options = {}, const
 Graph load_stream(std::istream& stream, const LoadOptions& options = {}, const Context& context = {});
 
 /// The graph as graph JSON, one node a line. Loading it gives the same graph.
-std::string to_graph_json(const Graph& graph);
+std::string to_graph_json(const Graph& graph, const Context& context = {});
 
-/// The file holds its old content or all of the new, whatever happens. Throws OutputError.
-void write_file(const std::filesystem::path& file, std::string_view content);
+struct WriteOptions {
+  /// Replace even a file that holds a model: a zip archive, a checkpoint or export JSON.
+  bool force = false;
+};
+
+/// The file holds its old content or all of the new, whatever happens, and keeps its owner and permissions.
+/// (Another user's file can keep its owner only by being overwritten in place, which is not atomic.) Links
+/// are followed. A device, a pipe or a descriptor such as `/dev/stdout` is written to, and not replaced.
+/// Throws OutputError, also for a read-only file and for one that holds a model.
+void write_file(const std::filesystem::path& file, std::string_view content,
+                const WriteOptions& options = {});
 
 /// Writes graph JSON, as `write_file` does.
-void save(const Graph& graph, const std::filesystem::path& file);
+void save(const Graph& graph, const std::filesystem::path& file, const WriteOptions& options = {},
+          const Context& context = {});
 
 /// For readers of other formats. Strict export records a module's path as the Python expression that reached
 /// it: `L['self'].b[0]`, `d._modules['a']`, `layers.slice(1, 2, None).0`, `_export_root.fc`. This turns each

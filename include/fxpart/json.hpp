@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "fxpart/fields.hpp"
 #include "fxpart/fxpart.hpp"
 
 namespace FXPART_EXPORT fxpart {
@@ -17,29 +18,12 @@ void to_json(nlohmann::json& json, Node node);
 nlohmann::json describe_nodes(std::span<const Node> nodes);
 
 void to_json(nlohmann::json& json, const Graph& graph);
-void to_json(nlohmann::json& json, const Summary& summary);
-void to_json(nlohmann::json& json, const Region& region);
-void to_json(nlohmann::json& json, const SourceCount& source);
-void to_json(nlohmann::json& json, const SourcePartition& partition);
-void to_json(nlohmann::json& json, const SourcePartitions& partitions);
-void to_json(nlohmann::json& json, const Connectivity& connectivity);
 
-void to_json(nlohmann::json& json, const Sequences& sequences);
-void to_json(nlohmann::json& json, const Match& match);
-void to_json(nlohmann::json& json, const Miss& miss);
-void to_json(nlohmann::json& json, const Matches& matches);
-void to_json(nlohmann::json& json, const Explanation& explanation);
-void to_json(nlohmann::json& json, const QuantMatch& match);
-void to_json(nlohmann::json& json, const QuantReport& report);
-
-void to_json(nlohmann::json& json, const Ordering& ordering);
-void to_json(nlohmann::json& json, const Effects& effects);
-void to_json(nlohmann::json& json, const Split& split);
-void to_json(nlohmann::json& json, const Suggestion& suggestion);
-void to_json(nlohmann::json& json, const Violation& violation);
-
-void to_json(nlohmann::json& json, const Sites& sites);
-void to_json(nlohmann::json& json, const Diff& diff);
+/// Any result that report.hpp describes. `fields::write_json` gives the same as text, without a tree.
+template <fields::Described Result>
+void to_json(nlohmann::json& json, const Result& result) {
+  json = nlohmann::json::parse(fields::to_json_text(result));
+}
 
 /// Each takes what the file of that kind holds, and throws InputError.
 void from_json(const nlohmann::json& json, Graph& graph);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "fxpart/context.hpp"
@@ -15,11 +16,11 @@ namespace FXPART_EXPORT fxpart {
 struct MatchOptions {
   static constexpr std::size_t default_budget = 20'000'000;
 
-  /// Judges the calls that a pattern matches, never their inputs.
+  /// Applies to the calls that a pattern matches, and not to their inputs.
   NodeFilter filter{};
   /// Lets nodes outside a match read its inner values.
   bool allow_escapes = false;
-  /// Lets a path, of data or of in-place orderings, leave a match and return to it.
+  /// Lets a path, of data or of orderings, leave a match and return to it.
   bool allow_non_convex = false;
   /// Tries the operands of `add`, `mul` and their like in both orders.
   bool commutative = true;
@@ -55,6 +56,11 @@ struct Miss {
   std::string reason;
   /// The calls that had matched by then, in graph order.
   std::vector<Node> matched;
+  KeepAlive keep_alive{};
+
+  static constexpr auto bound_fields() {
+    return std::tuple(&Miss::anchor, &Miss::node, &Miss::reason, &Miss::matched);
+  }
 };
 
 struct Matches {
@@ -62,8 +68,8 @@ struct Matches {
   std::vector<Match> matches;
   /// Only if there is no match: the attempts that got furthest.
   std::vector<Miss> nearest_misses;
-  /// With no match, the pattern's names that nothing in the graph answers to; otherwise its captures that
-  /// read like calls.
+  /// If there is no match, these list the pattern's names that the graph lacks. Otherwise they warn of
+  /// captures that are named like operators.
   std::vector<std::string> notes;
 };
 
@@ -71,6 +77,9 @@ struct Matches {
 /// present before absent. Each call of the pattern takes different nodes. A match that lies within another is
 /// left out.
 Matches find_matches(const Graph& graph, const Pattern& pattern, const MatchOptions& options = {},
+                     const Context& context = {});
+/// The same for a pattern's text. Throws PatternError.
+Matches find_matches(const Graph& graph, std::string_view pattern, const MatchOptions& options = {},
                      const Context& context = {});
 
 /// One of the two is set.
@@ -82,5 +91,26 @@ struct Explanation {
 /// A match that holds `node`, or else the furthest attempt that involved it.
 Explanation explain_match(const Graph& graph, const Pattern& pattern, Node node,
                           const MatchOptions& options = {}, const Context& context = {});
+Explanation explain_match(const Graph& graph, std::string_view pattern, Node node,
+                          const MatchOptions& options = {}, const Context& context = {});
+
+/// A call that is in no match.
+struct Unmatched {
+  Node node;
+  std::string reason;
+  /// Whether some call of the pattern names its operator, and the filter lets it through.
+  bool is_candidate = false;
+};
+
+struct ExplainedMatches : Matches {
+  /// In graph order, without getitem nodes. Empty, with a note, if the budget sufficed only for the matches.
+  std::vector<Unmatched> unmatched{};
+  KeepAlive keep_alive{};
+};
+
+/// `find_matches`, and the reason for every call that is left over. It searches once, where `explain_match`
+/// would search once for each node.
+ExplainedMatches explain_matches(const Graph& graph, const Pattern& pattern, const MatchOptions& options = {},
+                                 const Context& context = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -26,6 +26,9 @@ struct ModuleSelection {
   [[nodiscard]] NodeFilter filter(const Context& context = {}) const;
   /// The calls that pass, in graph order.
   [[nodiscard]] std::vector<Node> select(const Graph& graph, const Context& context = {}) const;
+  [[nodiscard]] Owning<std::vector<Node>> select(const Graph&& graph, const Context& context = {}) const {
+    return {select(graph, context), graph.keep_alive()};
+  }
   /// A message for each glob or class that no call of the graph lies in, with near spellings.
   [[nodiscard]] std::vector<std::string> warnings(const Graph& graph, const Context& context = {}) const;
 };

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "fxpart/match.hpp"
@@ -48,6 +49,8 @@ struct QuantMatch : Match {
   std::vector<Node> activations{};
   std::vector<Weight> weights{};
   std::vector<Weight> biases{};
+  /// As in its pattern.
+  bool shares_qparams = false;
 };
 
 struct Unquantized {
@@ -64,7 +67,7 @@ struct QuantReport {
   /// All other computing nodes.
   std::vector<Unquantized> unquantized;
   std::size_t computing_nodes = 0;
-  /// The state that matches have as a weight, and all state that is read. Each name in the model counts once.
+  /// The state that matches have as a weight, and all state that is read. Tied names count once.
   std::int64_t quantized_weight_bytes = 0;
   std::int64_t weight_bytes = 0;
   /// The sets of two tensors or more that share a scale and zero point.
@@ -75,6 +78,17 @@ struct QuantReport {
   std::vector<Region> float_islands;
   /// Where the preset seems not to do what its author meant, as with a misspelled operator.
   std::vector<std::string> notes;
+  /// How many tensors have an unknown size, and are missing from `quantized_weight_bytes` and `weight_bytes`.
+  std::size_t unknown_quantized_weights = 0;
+  std::size_t unknown_weights = 0;
+  KeepAlive keep_alive{};
+
+  static constexpr auto bound_fields() {
+    return std::tuple(&QuantReport::matches, &QuantReport::passed_through, &QuantReport::unquantized,
+                      &QuantReport::computing_nodes, &QuantReport::quantized_weight_bytes,
+                      &QuantReport::weight_bytes, &QuantReport::shared_qparams,
+                      &QuantReport::quantized_clusters, &QuantReport::float_islands, &QuantReport::notes);
+  }
 };
 
 /// A dry run of a quantizer. `filter_fn` judges computing nodes, never their weights.

@@ -15,6 +15,7 @@ struct RenameRule {
   std::string to;
   /// Module globs, such as `encoder.*.mlp`, outside which the rule is off. Empty means everywhere.
   std::vector<std::string> scope{};
+  bool operator==(const RenameRule&) const = default;
 };
 
 /// Which source files are framework, and so not the model's own code: those of `torch`, `torch_npu`,
@@ -29,6 +30,7 @@ struct FrameRules {
   std::vector<std::string> allowed_files{};
 
   [[nodiscard]] bool is_framework(std::string_view file) const;
+  bool operator==(const FrameRules&) const = default;
 };
 
 /// Makes another vocabulary of classes, functions and operators read as PyTorch's. A prefix ends at a dot,
@@ -44,8 +46,10 @@ struct SourceRules {
   std::map<std::string, std::vector<std::string>, std::less<>> families{};
   FrameRules frames{};
 
-  /// How `name` reads on the node `where`. One rule applies at most; with no node, none that has a scope.
+  /// The name that the rules give `name` at the node `where`. At most one rule applies. Without a node, the
+  /// rules that have a scope do not apply.
   [[nodiscard]] std::string rename(std::string_view name, Node where = {}) const;
+  bool operator==(const SourceRules&) const = default;
 };
 
 }  // namespace FXPART_EXPORT fxpart

@@ -23,6 +23,7 @@ struct SchemaArgument {
   std::vector<std::string> alias_sets{};
   /// The `!` in `Tensor(a!)`.
   bool is_written = false;
+  bool operator==(const SchemaArgument&) const = default;
 };
 
 /// An operator's signature.
@@ -31,13 +32,18 @@ struct Schema {
   std::string name{};
   std::vector<SchemaArgument> arguments{};
   std::vector<SchemaArgument> returns{};
+  /// Whether a call draws random numbers. The notation cannot say so, and it is unset for built-in operators,
+  /// whose draws `Effects` knows.
+  bool is_random = false;
 
   /// Reads PyTorch's notation, such as `aten::relu_(Tensor(a!) self) -> Tensor(a!)`. Throws InputError.
   static Schema parse(std::string_view text);
 
   /// What `call` passes for the parameter, by position or by keyword, or else its default, or else null.
+  /// It lives as long as the call's graph, even if the schema is a temporary. `argument_of` is simpler.
   [[nodiscard]] const Argument* argument(Node call, std::size_t position) const;
   [[nodiscard]] const Argument* argument(Node call, std::string_view parameter) const;
+  bool operator==(const Schema&) const = default;
 };
 
 /// The built-in schemas of ATen's and the quantization operators, and any that the user adds.
@@ -47,6 +53,9 @@ class Schemas {
   void add(Schema schema);
   /// For a target without an overload, the default overload or else the first by name.
   [[nodiscard]] std::optional<Schema> find(std::string_view target) const;
+  /// The schemas that a call of `target` may follow: every overload, if it names none.
+  [[nodiscard]] std::vector<Schema> overloads(std::string_view target) const;
+  bool operator==(const Schemas&) const = default;
 
  private:
   std::map<std::string, Schema, std::less<>> added_;

@@ -52,6 +52,7 @@ Sequences find_sequential_partitions(const Graph& graph, std::span<const std::ve
 
 /// torchao's answer on that release of PyTorch: the chains of its partitions, which may overlap.
 Sequences find_sequential_partitions(const Graph& graph, std::span<const std::vector<Source>> steps,
-                                     Compat compat, const NodeFilter& filter_fn = {});
+                                     Compat compat, const NodeFilter& filter_fn = {},
+                                     const Context& context = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "fxpart/context.hpp"
@@ -47,9 +48,15 @@ struct Sites {
   std::vector<Site> sites;
   std::vector<Node> no_stack;
   std::vector<Node> framework_only;
+  KeepAlive keep_alive{};
+
+  static constexpr auto bound_fields() {
+    return std::tuple(&Sites::sites, &Sites::no_stack, &Sites::framework_only);
+  }
 };
 
-/// Groups nodes by their `call_site`. To count regions, give the first node of each.
+/// Groups nodes by their `call_site`. To count regions, give the first node of each. The nodes may come
+/// from several graphs. Throws QueryError for a null node.
 Sites find_sites(std::span<const Node> nodes, const Context& context = {});
 
 }  // namespace FXPART_EXPORT fxpart

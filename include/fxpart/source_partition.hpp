@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,15 +49,19 @@ struct SourcePartitions {
 };
 
 /// Finds every call of the wanted sources, in nested graphs too. A partition is kept only if all its nodes
-/// pass `filter_fn`. A call that several sources name goes to the most exact of them. Takes linear time
-/// for each source.
+/// pass `filter_fn`. A call that several sources name goes to the most exact of them. After one pass over
+/// the graph, each source costs only as much as the nodes that it finds.
 SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Source>& wanted_sources,
                                        const NodeFilter& filter_fn = {}, const Context& context = {});
+
+/// The first node of each call among partitions of one result, in their order. A call that spans graphs
+/// counts once, by its first partition.
+std::vector<Node> first_nodes_of_calls(std::span<const SourcePartition> partitions);
 
 /// A release of PyTorch whose own `get_source_partitions` can be reproduced.
 enum class Compat : std::uint8_t { torch_2_4, torch_2_14 };
 
-/// That release's answer, faults and all. Its boundaries come in graph order, and rules do not apply.
+/// The answer that release gives, including its bugs. Boundaries are in graph order, and rules do not apply.
 SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Source>& wanted_sources,
                                        Compat compat, const NodeFilter& filter_fn = {});
 
@@ -67,6 +72,8 @@ struct SourceCount {
   std::string source;
   SourceKind kind = SourceKind::family;
   std::size_t partitions = 0;
+  /// Fewer than `partitions` if a call spans graphs.
+  std::size_t calls = 0;
 };
 
 /// The sources that find something in a graph: by kind, then by name.

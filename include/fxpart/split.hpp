@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -21,12 +22,21 @@ struct Verdict {
     verdict.reason = std::move(why);
     return verdict;
   }
+  /// For a call that is no work for a backend, such as an assertion. It counts in no coverage and is never a
+  /// fallback. If nothing reads its result, it joins a partition that has its inputs anyway, or else runs on
+  /// the host, and so adds no partition. Otherwise it is placed as a supported call is.
+  static Verdict either_side() {
+    Verdict verdict(true);
+    verdict.is_work = false;
+    return verdict;
+  }
 
   bool supported;
   std::string reason;
+  bool is_work = true;
 };
 
-/// Asked once about each call other than a getitem, which goes with its producer. A higher-order call also
+/// Called once for each call other than a getitem, which goes with its producer. A higher-order call also
 /// needs all its nested graphs to be supported.
 using Support = std::function<Verdict(Node)>;
 
@@ -35,8 +45,7 @@ struct SplitOptions {
   std::vector<Region> keep_together{};
   /// A partition of fewer calls, not counting getitem, falls back.
   std::size_t min_size = 0;
-  /// Cuts each partition into its connected pieces. Pieces that in-place orderings tie into a cycle stay
-  /// together.
+  /// Makes each partition connected by data edges. Pieces that orderings tie into a cycle may stay together.
   bool connected = false;
 };
 
@@ -55,7 +64,7 @@ struct Conflict {
 
 /// How to run one subgraph.
 struct Schedule {
-  /// A partition, or else a call that fell back, with its getitem nodes.
+  /// A partition, or else a call that runs on the host, with its getitem nodes.
   struct Step {
     std::optional<std::size_t> partition;
     Node node;
@@ -65,36 +74,49 @@ struct Schedule {
   /// How many partitions it has, and the sum of their `boundary_bytes`.
   std::size_t partitions = 0;
   std::int64_t bytes = 0;
-  /// Respects data edges and in-place orderings.
+  /// Respects data edges and orderings.
   std::vector<Step> order;
   /// No split of the supported calls has fewer partitions, since `proof` is a path with that many separate
   /// stretches of them. Its steps are as in a Conflict's cycle.
   std::size_t fewest = 0;
   std::vector<Node> proof;
+  /// The sum of its partitions' `unknown_boundary_sizes`. Unless it is 0, `bytes` is only a lower bound.
+  std::size_t unknown_sizes = 0;
 };
 
 struct Split {
   /// Graph by graph, then by first node.
   std::vector<Region> partitions;
-  /// Every call outside the partitions, other than getitem, in graph order.
+  /// Every call outside the partitions, other than getitem and those that are no work, in graph order.
   std::vector<Fallback> fallbacks;
   /// Parallel to `Graph::subgraphs()`.
   std::vector<Schedule> schedules;
   std::vector<Conflict> conflicts;
-  /// How many calls, other than getitem, the partitions hold.
+  /// How many calls, other than getitem and those that are no work, the partitions hold.
   std::size_t delegated_calls = 0;
   /// The sum over the schedules.
   std::int64_t bytes = 0;
-  /// As in Effects: the split is safe only if these write nothing that their names do not tell.
+  /// As in Effects. The split is safe only if these write no argument, or have names that show it, such as
+  /// `add_`.
   std::vector<std::string> unknown_operators;
+  /// The sum over the schedules. Unless it is 0, `bytes` is only a lower bound.
+  std::size_t unknown_sizes = 0;
+  KeepAlive keep_alive{};
+
+  static constexpr auto bound_fields() {
+    return std::tuple(&Split::partitions, &Split::fallbacks, &Split::schedules, &Split::conflicts,
+                      &Split::delegated_calls, &Split::bytes, &Split::unknown_operators);
+  }
 };
 
-/// The size of a region's inputs and outputs. Its params are not counted.
+/// The size of a region's inputs and outputs. Its params are not counted, nor are values of unknown size.
 std::int64_t boundary_bytes(const Region& region);
+/// How many of a region's inputs and outputs have an unknown size, such as one that depends on data.
+std::size_t unknown_boundary_sizes(const Region& region);
 
 /// Cuts a graph into the fewest partitions that can each run as one step, and among such splits looks for one
-/// that moves few bytes. It takes near-linear time. `min_size` and `connected` apply afterwards, and may
-/// leave more.
+/// that moves few bytes, and then for one that cuts few layers. It takes near-linear time. `connected` may
+/// leave more partitions, and `min_size` applies last.
 Split split(const Graph& graph, const Support& support, const SplitOptions& options = {},
             const Context& context = {});
 
@@ -103,11 +125,14 @@ struct Suggestion {
   std::string op;
   /// How many of its calls are unsupported.
   std::size_t calls = 0;
-  /// How many partitions there would be if they were supported.
+  /// How many partitions there would be if they were supported, those of nested graphs included.
   std::size_t partitions = 0;
+  /// If false, counting would have taken too long, and `partitions` is merely the present number. The 256
+  /// operators with most calls are always counted.
+  bool counted = true;
 };
 
-/// Each unsupported operator, the one that would leave fewest partitions first.
+/// Each unsupported operator, the one that would leave fewest partitions first, and any uncounted last.
 std::vector<Suggestion> suggest_operators(const Graph& graph, const Support& support,
                                           const SplitOptions& options = {}, const Context& context = {});
 
@@ -116,7 +141,7 @@ struct Violation {
   enum class Kind : std::uint8_t {
     membership,  ///< A node is no call, is in two partitions, or is apart from its graph or its producer.
     cycle,       ///< Data edges alone form a cycle.
-    hazard,      ///< The cycle needs in-place orderings: fusing would give wrong values.
+    hazard,      ///< The cycle needs orderings: fusing would give wrong values.
   };
 
   Kind kind = Kind::membership;
@@ -126,6 +151,12 @@ struct Violation {
   /// The nodes at fault, or the cycle as in a Conflict.
   std::vector<Node> nodes{};
   std::vector<Ordering> hazards{};
+  KeepAlive keep_alive{};
+
+  static constexpr auto bound_fields() {
+    return std::tuple(&Violation::kind, &Violation::message, &Violation::partitions, &Violation::nodes,
+                      &Violation::hazards);
+  }
 };
 
 /// Empty if the partitions are valid. A getitem that is not listed goes with its producer.

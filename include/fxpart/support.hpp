@@ -14,7 +14,8 @@ namespace FXPART_EXPORT fxpart {
 
 /// Selects the calls that meet all the fields that are set.
 struct CallSelector {
-  /// `aten.add.Tensor`, `aten.add` for any overload, or `add` for the whole family.
+  /// `aten.add.Tensor`, `aten.add` for any overload, or `add` for the whole family. A family also selects the
+  /// calls that its functions were decomposed into.
   std::vector<std::string> operators{};
   /// These two judge a call's results and its inputs other than state. To be supported, all must have one of
   /// the values; to be unsupported, one must.
@@ -32,13 +33,14 @@ struct CallSelector {
 struct SplitRequest {
   Support support;
   SplitOptions options;
-  /// Names that select nothing and look misspelled.
+  /// What selects no call of the graph. Long lists are summed up, so there are few lines.
   std::vector<std::string> warnings;
 };
 
 /// What a backend takes, apart from any graph.
 struct SupportRules {
   /// Unset means everything. A higher-order call needs no entry: its nested graphs decide.
+  /// Neither does an assertion: unless an entry names its operator, it may run on either side.
   std::optional<std::vector<CallSelector>> supported{};
   /// Beats `supported`.
   std::vector<CallSelector> unsupported{};

@@ -4,6 +4,8 @@ import sys
 import warnings
 from types import FrameType
 
+__all__ = ["BudgetError", "Error", "GraphWarning", "InputError", "OutputError", "PatternError", "QueryError"]
+
 
 class Error(Exception):
     """The base of fxpart's own exceptions."""

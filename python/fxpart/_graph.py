@@ -16,6 +16,8 @@ from ._results import Region, State, Summary, Value
 if TYPE_CHECKING:
     import torch
 
+__all__ = ["Graph", "Node", "extract", "load", "save", "summarize"]
+
 N_co = TypeVar("N_co", covariant=True)
 
 
@@ -217,11 +219,13 @@ class Snapshot(Converted["torch.fx.Node"]):
         has_inferred = self._convert(graph, context, is_full=True, infers_sources=True)
         self._as_recorded = self._core
         if has_inferred:
-            self._as_recorded = _native.convert(_describe(graph, False), context, False, False)[0]
+            self._as_recorded = _native.convert(describe(graph, False), context, False, False, None)[0]
 
-    def _convert(self, graph: object, context: Context, *, is_full: bool, infers_sources: bool) -> bool:
-        program = _describe(graph, is_full)
-        self._core, self._node_at, has_inferred = _native.convert(program, context, is_full, infers_sources)
+    def _convert(
+        self, graph: object, context: Context, *, is_full: bool, infers_sources: bool, wanted: list[str] | None = None
+    ) -> bool:
+        program = describe(graph, is_full)
+        self._core, self._node_at, has_inferred = _native.convert(program, context, is_full, infers_sources, wanted)
         self._name = type(graph).__name__
         return has_inferred
 
@@ -240,7 +244,7 @@ class Snapshot(Converted["torch.fx.Node"]):
         return f"<fxpart.fx.Snapshot of {len(self)} nodes from {self._name}>"
 
 
-def _describe(graph: object, is_full: bool) -> object:
+def describe(graph: object, is_full: bool) -> object:
     # Whoever holds a live graph has imported PyTorch.
     if "torch.fx" in sys.modules:
         from ._live import describe_program
@@ -254,15 +258,20 @@ def _describe(graph: object, is_full: bool) -> object:
     )
 
 
-def converted(graph: GraphLike[N], *, is_full: bool = True, compat: str | None = None) -> Converted[N]:
-    """A live graph is converted afresh. Source partitions need less than its full detail."""
+def converted(
+    graph: GraphLike[N], *, is_full: bool = True, compat: str | None = None, wanted: list[str] | None = None
+) -> Converted[N]:
+    """A live graph is converted afresh. Source partitions need less than its full detail.
+
+    Given the texts of `wanted` sources, only the nodes that their partitions depend on are converted.
+    """
     if isinstance(graph, Converted) and (compat is None or not isinstance(graph, Snapshot)):
         return graph
     snapshot = Snapshot.__new__(Snapshot)
     if isinstance(graph, Snapshot):
         vars(snapshot).update(vars(graph), _core=graph._as_recorded)
     else:
-        snapshot._convert(graph, Context(), is_full=is_full, infers_sources=compat is None)
+        snapshot._convert(graph, Context(), is_full=is_full, infers_sources=compat is None, wanted=wanted)
     return snapshot
 
 
@@ -301,10 +310,13 @@ def output_path(path: Path, origin: bytes | None) -> bytes:
     return encoded
 
 
-def save(graph: GraphLike[N], path: Path) -> None:
-    """Writes graph JSON, atomically, for `load` and the command to read. Weights are not part of it."""
+def save(graph: GraphLike[N], path: Path, *, force: bool = False) -> None:
+    """Writes graph JSON, atomically, for `load` and the command to read. Weights are not part of it.
+
+    A file that holds a model, such as a `.pt2` archive, is replaced only with `force`.
+    """
     whole = converted(graph)
-    whole._core.save(output_path(path, whole._file))
+    whole._core.save(output_path(path, whole._file), force)
 
 
 def summarize(graph: GraphLike[N]) -> Summary[N]:

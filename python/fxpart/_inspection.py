@@ -1,17 +1,101 @@
-"""Call sites, differences, drawings and the viewer."""
+"""The tree of calls, call sites, differences, drawings and the viewer."""
 
 from __future__ import annotations
 
 import html
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic
 
 from . import _native
 from ._graph import GraphLike, Nodes, converted, load, members, output_path
 from ._matches import encode_preset
 from ._options import Config, Filter, N, Path, Source, by_text, check_count, encode_config, several
-from ._results import Diff, Region, Sites
+from ._results import Region, Report, StateTotal
+
+__all__ = [
+    "CallTree",
+    "Change",
+    "Diff",
+    "Page",
+    "Site",
+    "Sites",
+    "SourceCall",
+    "call_tree",
+    "diff",
+    "find_sites",
+    "neighborhood",
+    "to_dot",
+    "view",
+]
+
+
+@dataclass
+class SourceCall(Generic[N]):
+    """One call of a module or of a function. `parent` and `children` are indices into the tree's `calls`."""
+
+    kind: str
+    source: str
+    module_path: str
+    parent: int
+    children: list[int]
+    nodes: list[N]
+    """Those that lie in this call and in none of its children."""
+    operations: int
+    """The calls other than getitem. This and `state` include the children."""
+    state: StateTotal
+
+
+@dataclass(repr=False)
+class CallTree(Report, Generic[N]):
+    """The calls come depth first, in the order in which they start. The first is the root, and its own parent."""
+
+    calls: list[SourceCall[N]]
+
+
+@dataclass
+class Site(Generic[N]):
+    """A line of model code, and the nodes that it made."""
+
+    file: str
+    line: int
+    function: str
+    code: str
+    nodes: list[N]
+
+
+@dataclass(repr=False)
+class Sites(Report, Generic[N]):
+    """Each node that was given is in exactly one of these. The site with most nodes is first."""
+
+    sites: list[Site[N]]
+    no_stack: list[N]
+    framework_only: list[N]
+
+
+@dataclass
+class Change:
+    """One way in which calls differ. `calls` has each one's first node before and after, or None."""
+
+    kind: str
+    source: str
+    subject: str
+    before: str
+    after: str
+    calls: list[tuple[Any, Any]]
+
+
+@dataclass(repr=False)
+class Diff(Report):
+    """No changes if the graphs are alike."""
+
+    changes: list[Change]
+
+
+def call_tree(graph: GraphLike[N], filter_fn: Filter[N] = None) -> CallTree[N]:
+    """The calls of modules and functions that made the graph, each within the one that made it."""
+    return _native.call_tree(converted(graph), filter_fn)
 
 
 def find_sites(graph: GraphLike[N], nodes: Iterable[N | str | Region[N]]) -> Sites[N]:
@@ -45,9 +129,9 @@ class Page:
         self.height = 640
         self._input_file = input_file
 
-    def save(self, path: Path) -> None:
-        """Writes the page, atomically."""
-        _native.write_file(output_path(path, self._input_file), self.html)
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Writes the page, atomically. A file that holds a model is replaced only with `force`."""
+        _native.write_file(output_path(path, self._input_file), self.html, force)
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles, keys and scripts apart from the notebook's.

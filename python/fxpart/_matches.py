@@ -4,12 +4,108 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, TypedDict, Unpack
+from dataclasses import dataclass
+from typing import Any, Generic, TypedDict, Unpack
 
 from . import _native
 from ._graph import GraphLike, converted
 from ._options import Config, Filter, N, check_count, encode_config, several
-from ._results import Explanation, Matches, QuantReport, Region
+from ._results import Region, Report
+
+__all__ = [
+    "Explanation",
+    "Match",
+    "Matches",
+    "Miss",
+    "QuantMatch",
+    "QuantReport",
+    "Unquantized",
+    "Weight",
+    "builtin_preset_names",
+    "explain_match",
+    "find_matches",
+    "find_qdq_clusters",
+    "plan_quantization",
+]
+
+
+@dataclass
+class Match(Region[N]):
+    """The matched calls. A capture that an optional part left unbound is absent."""
+
+    captures: dict[str, N]
+
+
+@dataclass
+class Miss(Generic[N]):
+    """An attempt that started at `anchor`, and failed at `node` with the calls `matched` so far."""
+
+    anchor: N
+    node: N
+    reason: str
+    matched: list[N]
+
+
+@dataclass(repr=False)
+class Matches(Report, Generic[N]):
+    """Matches by first node; if there is none, the attempts that got furthest. `notes` are on the pattern's names."""
+
+    matches: list[Match[N]]
+    nearest_misses: list[Miss[N]]
+    notes: list[str]
+
+
+@dataclass(repr=False)
+class Explanation(Report, Generic[N]):
+    """One of the two is set."""
+
+    match: Match[N] | None
+    miss: Miss[N] | None
+
+
+@dataclass
+class Weight(Generic[N]):
+    """What a match reads, and the state behind it past any dequantize, view and cast; None if it is computed."""
+
+    node: N
+    state: N | None
+
+
+@dataclass
+class QuantMatch(Match[N]):
+    """A match of the preset's pattern of that name, with the role of each tensor that it reads."""
+
+    pattern: str
+    activations: list[N]
+    weights: list[Weight[N]]
+    biases: list[Weight[N]]
+    shares_qparams: bool
+
+
+@dataclass
+class Unquantized(Generic[N]):
+    """A node that stays in float, and why."""
+
+    node: N
+    reason: str
+
+
+@dataclass(repr=False)
+class QuantReport(Report, Generic[N]):
+    """What a quantizer would annotate. Clusters and islands are those of a graph that is quantized already."""
+
+    matches: list[QuantMatch[N]]
+    passed_through: list[N]
+    unquantized: list[Unquantized[N]]
+    computing_nodes: int
+    quantized_weight_bytes: int
+    weight_bytes: int
+    shared_qparams: list[list[N]]
+    quantized_clusters: list[Region[N]]
+    float_islands: list[Region[N]]
+    unknown_quantized_weights: int = 0
+    unknown_weights: int = 0
+    """How many tensors have an unknown size, and are missing from the two sums of bytes."""
 
 
 class MatchOptions(TypedDict, total=False):
@@ -28,8 +124,6 @@ def _search(pattern: str, filter_fn: object, options: MatchOptions) -> dict[str,
     if unknown := options.keys() - MatchOptions.__optional_keys__:
         raise TypeError(f"{min(unknown)} is no option; they are {', '.join(MatchOptions.__annotations__)}")
     return {
-        **dict.fromkeys(MatchOptions.__optional_keys__, False),
-        "commutative": True,
         **options,
         "filter_fn": filter_fn,
         "definitions": several(options.get("definitions", ()), "definitions"),

@@ -9,7 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from . import _native
 from ._errors import QueryError
+
+__all__ = ["Limits", "ModuleSelection"]
 
 T = TypeVar("T")
 N = TypeVar("N")
@@ -39,9 +42,11 @@ class ModuleSelection:
         for field in fields(self):
             object.__setattr__(self, field.name, tuple(several(getattr(self, field.name), field.name)))
 
-    def _texts(self) -> tuple[list[str], ...]:
-        lists = self.modules, self.excluded_modules, self.classes, self.excluded_classes
-        return tuple([item if isinstance(item, str) else qualified_name(item) for item in items] for items in lists)
+    def _texts(self) -> dict[str, list[str]]:
+        return {
+            field.name: [item if isinstance(item, str) else qualified_name(item) for item in getattr(self, field.name)]
+            for field in fields(self)
+        }
 
 
 Filter: TypeAlias = Callable[[N], object] | ModuleSelection | None
@@ -49,7 +54,10 @@ Filter: TypeAlias = Callable[[N], object] | ModuleSelection | None
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Bounds on what an input may cost. None keeps the library's, which is far above any real model."""
+    """Bounds on what an input may cost. None keeps the library's, which is far above any real model.
+
+    A limit above its maximum raises QueryError.
+    """
 
     unpacked_bytes: int | None = None
     inflation: int | None = None
@@ -62,6 +70,7 @@ class Limits:
     def __post_init__(self) -> None:
         for field in fields(self):
             check_count(getattr(self, field.name), field.name)
+        _native.check_limits(self)
 
 
 class Context(NamedTuple):

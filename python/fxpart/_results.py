@@ -1,6 +1,7 @@
-"""The answers, as plain data. Their nodes are of the graph that was asked: `fxpart.Node` or `torch.fx.Node`.
+"""What the answers share, and the answers about graphs and sources. Other answers stand beside their functions.
 
-The library makes each from its fields in order, so a new field goes last.
+An answer is plain data, and its nodes are of the graph that was asked: `fxpart.Node` or `torch.fx.Node`. The library
+passes its fields by keyword, under the names that `fields::describe` gives them.
 """
 
 from __future__ import annotations
@@ -10,6 +11,23 @@ from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from ._options import N
+
+__all__ = [
+    "Connectivity",
+    "Literal",
+    "Ordering",
+    "Provenance",
+    "Region",
+    "RejectedChain",
+    "Sequences",
+    "SourceCount",
+    "SourcePartition",
+    "SourcePartitions",
+    "State",
+    "StateTotal",
+    "Summary",
+    "Value",
+]
 
 
 class Report:
@@ -43,6 +61,12 @@ class Value:
     dtype: str | None
     shape: tuple[int | str | None, ...] | None
     bytes: int
+    bytes_known: bool = field(default=True, compare=False)
+    """False if a size depends on data or is not recorded. `bytes` is then 0."""
+    expression: str | None = field(default=None, compare=False)
+    """What a size or a symbolic scalar equals, such as `2*s0`."""
+    is_subclass: bool = field(default=False, compare=False)
+    """Whether it is a tensor subclass. `bytes` are then those of its inner tensors."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +75,8 @@ class State:
 
     kind: str
     name: str
+    tied_to: str | None = field(default=None, compare=False)
+    """An earlier name of the same stored tensor."""
 
 
 @dataclass
@@ -66,10 +92,12 @@ class Provenance:
 
 @dataclass
 class StateTotal:
-    """The state of one kind. Each name in the model counts once."""
+    """The state of one kind. Tied names count once."""
 
     count: int
     bytes: int
+    unknown: int = field(default=0, compare=False)
+    """How many have an unknown size, and are missing from `bytes`."""
 
 
 @dataclass(repr=False)
@@ -85,6 +113,14 @@ class Summary(Report, Generic[N]):
     outputs: list[N]
     state: dict[str, StateTotal]
     metadata: dict[str, int]
+    ranges: dict[str, tuple[int | None, int | None]] = field(default_factory=dict)
+    """The least and the greatest value of each dynamic size. An open end is None."""
+    loss: N | None = None
+    gradients: dict[str, N] = field(default_factory=dict)
+    """The outputs of a training graph, by the parameter or input whose gradient each is."""
+    tied: dict[str, str] = field(default_factory=dict)
+    """For each later name of a tied weight, its first name."""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -150,11 +186,15 @@ class SourcePartitions(dict[Any, list[SourcePartition[N]]]):
 
 @dataclass
 class SourceCount:
-    """A source that finds something. `kind` is `class`, `function`, `family` or `operator`."""
+    """A source that finds something. `kind` is `class`, `function`, `family` or `operator`.
+
+    `calls` is less than `partitions` if a call spans graphs.
+    """
 
     source: str
     kind: str
     partitions: int
+    calls: int = field(default=0, compare=False)
 
 
 @dataclass
@@ -175,12 +215,15 @@ class Sequences(Report, Generic[N]):
 
 @dataclass
 class Ordering(Generic[N]):
-    """`before` must run before `after`, since `writer`, one of the two, writes the storage that the other reads."""
+    """`before` must run before `after`, because of what `writer`, one of the two, does."""
 
     before: N
     after: N
     writer: N
     storage: N
+    """The first node whose value lives in the written storage. For the other kinds, it is `writer`."""
+    kind: str = "storage"
+    """`storage`, if one writes what the other reads; or else the kind of a `SideEffect`."""
 
 
 @dataclass(repr=False)
@@ -193,220 +236,6 @@ class Connectivity(Report, Generic[N]):
     path: list[N]
     detour: list[N]
     hazards: list[Ordering[N]]
-    """The in-place orderings that a merge would break."""
+    """The orderings that a merge would break."""
     lifted: bool
     """Whether nested nodes were replaced by the calls that run them."""
-
-
-@dataclass
-class Match(Region[N]):
-    """The matched calls. A capture that an optional part left unbound is absent."""
-
-    captures: dict[str, N]
-
-
-@dataclass
-class Miss(Generic[N]):
-    """An attempt that started at `anchor`, and failed at `node` with the calls `matched` so far."""
-
-    anchor: N
-    node: N
-    reason: str
-    matched: list[N]
-
-
-@dataclass(repr=False)
-class Matches(Report, Generic[N]):
-    """Matches by first node; if there is none, the attempts that got furthest. `notes` are on the pattern's names."""
-
-    matches: list[Match[N]]
-    nearest_misses: list[Miss[N]]
-    notes: list[str]
-
-
-@dataclass(repr=False)
-class Explanation(Report, Generic[N]):
-    """One of the two is set."""
-
-    match: Match[N] | None
-    miss: Miss[N] | None
-
-
-@dataclass
-class Weight(Generic[N]):
-    """What a match reads, and the state behind it past any dequantize, view and cast; None if it is computed."""
-
-    node: N
-    state: N | None
-
-
-@dataclass
-class QuantMatch(Match[N]):
-    """A match of the preset's pattern of that name, with the role of each tensor that it reads."""
-
-    pattern: str
-    activations: list[N]
-    weights: list[Weight[N]]
-    biases: list[Weight[N]]
-    shares_qparams: bool
-
-
-@dataclass
-class Unquantized(Generic[N]):
-    """A node that stays in float, and why."""
-
-    node: N
-    reason: str
-
-
-@dataclass(repr=False)
-class QuantReport(Report, Generic[N]):
-    """What a quantizer would annotate. Clusters and islands are those of a graph that is quantized already."""
-
-    matches: list[QuantMatch[N]]
-    passed_through: list[N]
-    unquantized: list[Unquantized[N]]
-    computing_nodes: int
-    quantized_weight_bytes: int
-    weight_bytes: int
-    shared_qparams: list[list[N]]
-    quantized_clusters: list[Region[N]]
-    float_islands: list[Region[N]]
-
-
-@dataclass
-class Effect(Generic[N]):
-    """`node` writes `input`, or its result may alias it. `basis` says how that is known."""
-
-    node: N
-    input: N
-    basis: str
-
-
-@dataclass
-class Mutation(Generic[N]):
-    """An input, buffer or parameter that the graph may change in place."""
-
-    input: N
-    writers: list[N]
-
-
-@dataclass(repr=False)
-class Effects(Report, Generic[N]):
-    """What a graph's in-place operators and views imply. `contradictions` are with the graph's signature."""
-
-    writes: list[Effect[N]]
-    aliases: list[Effect[N]]
-    storage_groups: list[list[N]]
-    orderings: list[Ordering[N]]
-    mutations: list[Mutation[N]]
-    contradictions: list[str]
-    unknown_operators: list[str]
-
-
-@dataclass
-class Fallback(Generic[N]):
-    """A call outside the partitions, and why."""
-
-    node: N
-    reason: str
-
-
-@dataclass
-class Conflict(Generic[N]):
-    """Keep-together regions that cannot all stay whole, and the cycle that they would make."""
-
-    regions: list[Region[N]]
-    cycle: list[N]
-
-
-@dataclass
-class Step(Generic[N]):
-    """A partition, by its index; or else None, and a call that fell back with its `getitem` nodes."""
-
-    partition: int | None
-    nodes: list[N]
-
-
-@dataclass
-class Schedule(Generic[N]):
-    """How to run one subgraph. No split has fewer than `fewest` partitions, as the path `proof` shows."""
-
-    subgraph: str
-    partitions: int
-    bytes: int
-    order: list[Step[N]]
-    fewest: int
-    proof: list[N]
-
-
-@dataclass(repr=False)
-class Split(Report, Generic[N]):
-    """Partitions and schedules come graph by graph, the top one first. `bytes` cross the partitions' boundaries."""
-
-    partitions: list[Region[N]]
-    fallbacks: list[Fallback[N]]
-    schedules: list[Schedule[N]]
-    conflicts: list[Conflict[N]]
-    delegated_calls: int
-    bytes: int
-    unknown_operators: list[str]
-
-
-@dataclass
-class Suggestion:
-    """How many partitions there would be if the unsupported calls of `op` were supported."""
-
-    op: str
-    calls: int
-    partitions: int
-
-
-@dataclass
-class Violation(Generic[N]):
-    """Why some partitions, given by index, cannot run. `kind` is `membership`, `cycle` or `hazard`."""
-
-    kind: str
-    message: str
-    partitions: list[int]
-    nodes: list[N]
-    hazards: list[Ordering[N]]
-
-
-@dataclass
-class Site(Generic[N]):
-    """A line of model code, and the nodes that it made."""
-
-    file: str
-    line: int
-    function: str
-    code: str
-    nodes: list[N]
-
-
-@dataclass(repr=False)
-class Sites(Report, Generic[N]):
-    """Each node that was given is in exactly one of these. The site with most nodes is first."""
-
-    sites: list[Site[N]]
-    no_stack: list[N]
-    framework_only: list[N]
-
-
-@dataclass
-class Change:
-    """One way in which calls differ. `calls` has each one's first node before and after, or None."""
-
-    kind: str
-    source: str
-    subject: str
-    before: str
-    after: str
-    calls: list[tuple[Any, Any]]
-
-
-@dataclass(repr=False)
-class Diff(Report):
-    """No changes if the graphs are alike."""
-
-    changes: list[Change]

@@ -7,11 +7,27 @@ from typing import Any, Literal, TypeAlias
 
 from . import _native
 from ._errors import QueryError
-from ._graph import GraphLike, Node, Nodes, converted, members
-from ._options import Filter, N, Source, by_text, several
+from ._graph import Converted, GraphLike, Node, Nodes, converted, describe, members
+from ._options import Context, Filter, ModuleSelection, N, Source, by_text, several
 from ._results import Connectivity, Region, Sequences, SourceCount, SourcePartitions
 
+__all__ = [
+    "ancestors",
+    "check_subgraphs_connected",
+    "connectivity",
+    "descendants",
+    "find_sequential_partitions",
+    "get_source_partitions",
+    "list_sources",
+    "make_region",
+]
+
 Compat: TypeAlias = Literal["2.4", "2.14"] | None
+
+
+def _screened(steps: list[dict[str, Source]], filter_fn: object) -> list[str] | None:
+    """The sources to convert a live graph for. A ModuleSelection warns of names that no node has, so it needs all."""
+    return None if isinstance(filter_fn, ModuleSelection) else [text for step in steps for text in step]
 
 
 def get_source_partitions(
@@ -23,8 +39,12 @@ def get_source_partitions(
     partition is kept only if all its nodes pass `filter_fn`. `compat` gives that PyTorch's own answer instead.
     """
     sources = several(wanted_sources, "wanted_sources")
-    asked = converted(graph, is_full=False, compat=compat)
-    found = _native.get_source_partitions(asked, by_text(sources, "wanted_sources"), filter_fn, compat)
+    wanted = by_text(sources, "wanted_sources")
+    if compat is None and not isinstance(graph, Converted) and (filter_fn is None or callable(filter_fn)):
+        found = _native.live_source_partitions(describe(graph, False), Context(), wanted, filter_fn)
+        return SourcePartitions(found, sources)
+    asked = converted(graph, is_full=False, compat=compat, wanted=_screened([wanted], filter_fn))
+    found = _native.get_source_partitions(asked, wanted, filter_fn, compat)
     return SourcePartitions(found, sources)
 
 
@@ -35,7 +55,12 @@ def list_sources(graph: GraphLike[N], *, compat: Compat = None) -> list[SourceCo
 
 def check_subgraphs_connected(subgraph1: Region[Any], subgraph2: Region[Any]) -> bool:
     """Whether a node of `subgraph2` reads a node of `subgraph1`. One way only. It takes PyTorch's partitions too."""
-    first, second = subgraph1.nodes, subgraph2.nodes
+    if (feeds := _native.live_nodes_feed(subgraph1.nodes, subgraph2.nodes)) is not None:
+        return feeds
+    return _feeds(subgraph1.nodes, subgraph2.nodes)
+
+
+def _feeds(first: list[Any], second: list[Any]) -> bool:
     for nodes, others in ((first, second), (second, first)):
         if nodes and isinstance(start := next(iter(nodes)), Node):
             for other in others:
@@ -73,7 +98,9 @@ def find_sequential_partitions(
         raise QueryError(
             f"compat gives torchao's own answer, to which {max(flags, key=flags.__getitem__)} cannot apply"
         )
-    asked = converted(graph, is_full=fusible or through_views, compat=compat)
+    # These options look at the nodes between and around the partitions.
+    wanted = None if fusible or through_qdq or through_views else _screened(steps, filter_fn)
+    asked = converted(graph, is_full=fusible or through_views, compat=compat, wanted=wanted)
     return _native.find_sequential_partitions(asked, steps, filter_fn, compat, flags)
 
 

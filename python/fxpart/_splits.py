@@ -4,14 +4,150 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 from . import _native
 from ._graph import GraphLike, Nodes, converted, members
 from ._options import Config, N, check_count, encode_config, several
-from ._results import Effects, Split, Suggestion, Violation
+from ._results import Ordering, Region, Report
+
+__all__ = [
+    "Conflict",
+    "Effect",
+    "Effects",
+    "Fallback",
+    "Mutation",
+    "Schedule",
+    "SideEffect",
+    "Split",
+    "Step",
+    "Suggestion",
+    "Violation",
+    "effects",
+    "split",
+    "suggest_operators",
+    "validate_partitions",
+]
 
 Support: TypeAlias = Callable[[N], object] | Config
+
+
+@dataclass
+class Effect(Generic[N]):
+    """`node` writes `input`, or its result may alias it. `basis` says how that is known."""
+
+    node: N
+    input: N
+    basis: str
+
+
+@dataclass
+class Mutation(Generic[N]):
+    """An input, buffer or parameter that the graph may change in place."""
+
+    input: N
+    writers: list[N]
+
+
+@dataclass
+class SideEffect(Generic[N]):
+    """A call that changes something that is no value. `kind` is `random`, `mode`, `collective` or `layer_state`."""
+
+    node: N
+    kind: str
+
+
+@dataclass(repr=False)
+class Effects(Report, Generic[N]):
+    """What a graph's writes, views, draws and modes imply. `contradictions` are with the graph's signature."""
+
+    writes: list[Effect[N]]
+    aliases: list[Effect[N]]
+    storage_groups: list[list[N]]
+    orderings: list[Ordering[N]]
+    mutations: list[Mutation[N]]
+    contradictions: list[str]
+    unknown_operators: list[str]
+    side_effects: list[SideEffect[N]] = field(default_factory=list)
+
+
+@dataclass
+class Fallback(Generic[N]):
+    """A call outside the partitions, and why."""
+
+    node: N
+    reason: str
+
+
+@dataclass
+class Conflict(Generic[N]):
+    """Keep-together regions that cannot all stay whole, and the cycle that they would make."""
+
+    regions: list[Region[N]]
+    cycle: list[N]
+
+
+@dataclass
+class Step(Generic[N]):
+    """A partition, by its index; or else None, and a call that fell back with its `getitem` nodes."""
+
+    partition: int | None
+    nodes: list[N]
+
+
+@dataclass
+class Schedule(Generic[N]):
+    """How to run one subgraph. No split has fewer than `fewest` partitions, as the path `proof` shows."""
+
+    subgraph: str
+    partitions: int
+    bytes: int
+    order: list[Step[N]]
+    fewest: int
+    proof: list[N]
+    unknown_sizes: int = 0
+
+
+@dataclass(repr=False)
+class Split(Report, Generic[N]):
+    """Partitions and schedules come graph by graph, the top one first.
+
+    `bytes` cross the partitions' boundaries, and so do `unknown_sizes` more values whose size is not known.
+    """
+
+    partitions: list[Region[N]]
+    fallbacks: list[Fallback[N]]
+    schedules: list[Schedule[N]]
+    conflicts: list[Conflict[N]]
+    delegated_calls: int
+    bytes: int
+    unknown_operators: list[str]
+    unknown_sizes: int = 0
+
+
+@dataclass
+class Suggestion:
+    """How many partitions there would be if the unsupported calls of `op` were supported, nested graphs included.
+
+    If `counted` is false, counting would have taken too long, and `partitions` is merely the present number.
+    """
+
+    op: str
+    calls: int
+    partitions: int
+    counted: bool = True
+
+
+@dataclass
+class Violation(Generic[N]):
+    """Why some partitions, given by index, cannot run. `kind` is `membership`, `cycle` or `hazard`."""
+
+    kind: str
+    message: str
+    partitions: list[int]
+    nodes: list[N]
+    hazards: list[Ordering[N]]
 
 
 class SplitRequest(NamedTuple):

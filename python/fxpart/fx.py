@@ -1,6 +1,6 @@
 """PyTorch's and torchao's partitioning functions, with their signatures, for live graphs.
 
-Each takes a `torch.fx.Graph`, a `GraphModule`, an `ExportedProgram` or a `Snapshot`, and converts a live graph afresh
+Each takes a `torch.fx.Graph`, a `GraphModule`, an `ExportedProgram` or a `Snapshot`, and reads a live graph afresh
 at every call. So does every function of `fxpart` itself.
 """
 
@@ -23,18 +23,21 @@ from torch.fx.passes.infra import partitioner as upstream
 from torch.fx.passes.operator_support import OperatorSupportBase
 
 from . import _native, _sources
+from ._check import Unpredicted, check_effects
 from ._errors import QueryError
 from ._graph import GraphLike, Snapshot, converted, save
 from ._options import Config, Filter, Source, several, source_text
-from ._results import SourcePartition, Split
+from ._results import SourcePartition
 from ._sources import Compat, check_subgraphs_connected, get_source_partitions
-from ._splits import split
+from ._splits import Split, split
 
 __all__ = [
     "CapabilityBasedPartitioner",
     "Snapshot",
     "SourcePartition",
+    "Unpredicted",
     "apply_schedule",
+    "check_effects",
     "check_subgraphs_connected",
     "find_sequential_partitions",
     "get_source_partitions",
@@ -84,7 +87,7 @@ def find_sequential_partitions(
 def apply_schedule(result: Split[Node]) -> None:
     """Moves the top graph's calls into the order of a split's schedule, so that each partition is one run of nodes.
 
-    PyTorch's `fuse_by_partitions` runs a partition where its last node stood, and sees no in-place ordering. After
+    PyTorch's `fuse_by_partitions` runs a partition where its last node stood, and sees no ordering. After
     this, fusing any of the partitions keeps the graph's results.
     """
     nodes = [node for step in result.schedules[0].order for node in step.nodes]

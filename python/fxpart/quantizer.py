@@ -15,9 +15,8 @@ except ModuleNotFoundError as error:
 from torch.fx import GraphModule, Node
 
 from . import _native
-from ._matches import encode_preset, plan_quantization
+from ._matches import QuantMatch, QuantReport, encode_preset, plan_quantization
 from ._options import Config, Filter
-from ._results import QuantMatch, QuantReport
 
 __all__ = ["PresetQuantizer"]
 

@@ -5,6 +5,13 @@
 namespace fxpart::python {
 namespace {
 
+template <class Items, class Wrap>
+py::list to_list(const Items& items, const Wrap& wrap_item) {
+  py::list result;
+  for (const auto& item : items) result.append(wrap_item(item));
+  return result;
+}
+
 struct ArgumentWrapper {
   const Session& session;
   Node owner;
@@ -14,10 +21,12 @@ struct ArgumentWrapper {
   py::object operator()(std::int64_t value) const { return py::int_(value); }
   py::object operator()(double value) const { return py::float_(value); }
   py::object operator()(const std::string& text) const { return to_str(text); }
-  py::object operator()(const Literal& literal) const { return session.make("Literal", literal.text); }
+  py::object operator()(const Literal& literal) const {
+    return session.wrap(fields::Record{"Literal", {{"text", literal.text}}});
+  }
   py::object operator()(NodeId id) const { return session.wrap(owner.resolve(id)); }
   py::object operator()(const Argument::List& items) const {
-    return Session::list(items, [&](const Argument& item) { return std::visit(*this, item.variant()); });
+    return to_list(items, [&](const Argument& item) { return std::visit(*this, item.variant()); });
   }
   py::object operator()(const Argument::Dict& entries) const {
     py::dict result;
@@ -26,27 +35,12 @@ struct ArgumentWrapper {
   }
 };
 
-py::object text_or_none(std::string_view text) {
-  return text.empty() ? py::object(py::none()) : to_str(text);
-}
-
-py::object wrap_value(const Session& session, const Value& value) {
-  const auto wrap_dim = [](const Dim& dim) {
-    return dim.expression.empty() && dim.size ? py::object(py::int_(*dim.size))
-                                              : text_or_none(dim.expression);
-  };
-  const py::object shape =
-      value.shape ? py::object(py::tuple(Session::list(*value.shape, wrap_dim))) : py::none();
-  return session.make("Value", to_string(value.kind), text_or_none(value.dtype), shape, value.bytes());
-}
-
-py::object wrap_metadata(const Metadata& meta) {
+py::object wrap_metadata(const MetadataView& meta) {
   const auto wrap_frame = [](const SourceFrame& frame) {
     return py::make_tuple(to_str(frame.name), to_str(frame.callable));
   };
   py::dict result;
-  if (!meta.source_fn_stack.empty())
-    result["source_fn_stack"] = Session::list(meta.source_fn_stack, wrap_frame);
+  if (!meta.source_fn_stack.empty()) result["source_fn_stack"] = to_list(meta.source_fn_stack, wrap_frame);
   if (meta.torch_fn) result["torch_fn"] = wrap_frame(*meta.torch_fn);
   py::dict modules;
   for (const auto& [key, path, class_name] : meta.nn_module_stack)
@@ -66,17 +60,16 @@ py::object node_field(py::handle owner, std::size_t index, std::string_view fiel
   if (field == "qualified_name") return to_str(node.qualified_name());
   if (field == "op") return to_str(to_string(node.op()));
   if (field == "target") return to_str(node.target());
-  if (field == "inputs") return Session::list(node.inputs(), wrap_node);
-  if (field == "users") return Session::list(node.users(), wrap_node);
+  if (field == "inputs") return to_list(node.inputs(), wrap_node);
+  if (field == "users") return to_list(node.users(), wrap_node);
   if (field == "args") return py::tuple(ArgumentWrapper{session, node}(node.args()));
   if (field == "kwargs") return ArgumentWrapper{session, node}(node.kwargs());
-  if (field == "value") return wrap_value(session, node.value());
-  if (field == "meta") return wrap_metadata(node.meta());
+  if (field == "value") return session.wrap(node.value());
+  if (field == "meta") return wrap_metadata(node.meta_view());
   if (field == "module_path") return to_str(node.module_path());
   if (field == "subgraph") return to_str(node.subgraph().path);
   if (field != "state") throw py::attribute_error(std::string(field));
-  return node.is_state() ? session.make("State", to_string(node.state().kind), node.state().name)
-                         : py::none();
+  return node.is_state() ? session.wrap(node.state()) : py::none();
 }
 
 std::shared_ptr<Core> load_core(std::string_view data, bool is_path, const std::string& model,
@@ -92,24 +85,13 @@ std::shared_ptr<Core> load_core(std::string_view data, bool is_path, const std::
 std::shared_ptr<Core> extract_core(py::handle owner, py::handle nodes) {
   const Session session(owner);
   const Region region = make_region(session.nodes(nodes));
-  return std::make_shared<Core>(
-      Core{without_gil([&] { return extract(session.graph(), region); }), session.context()});
+  return std::make_shared<Core>(Core{
+      without_gil([&] { return extract(session.graph(), region, session.context()); }), session.context()});
 }
 
 py::object summarize_graph(py::handle owner) {
   const Session session(owner);
-  Summary summary = without_gil([&] { return summarize(session.graph()); });
-  const Provenance& from = summary.provenance;
-  const py::object provenance = session.make("Provenance", from.format, from.model, from.torch_version,
-                                             from.schema_version, from.dialect);
-  py::dict state;
-  for (const auto& [kind, total] : summary.state)
-    state[to_str(to_string(kind))] = session.make("StateTotal", total.count, total.bytes);
-  py::dict metadata;
-  for (const MetadataCoverage& coverage : summary.metadata) metadata[to_str(coverage.key)] = coverage.calls;
-  py::object report = session.make("Summary", provenance, summary.graphs, summary.nodes, summary.calls,
-                                   summary.operators, summary.inputs, summary.outputs, state, metadata);
-  return session.with_table(std::move(report), std::move(summary));
+  return session.report(without_gil([&] { return summarize(session.graph()); }));
 }
 
 }  // namespace
@@ -119,8 +101,10 @@ void bind_graph(py::module_& module) {
       .def("__len__", [](const Core& core) { return core.graph.size(); })
       .def("contains", [](const Core& core, std::string_view name) { return bool(core.graph.find(name)); })
       .def("index_of", [](const Core& core, std::string_view name) { return core.graph.at(name).index(); })
-      .def("save",
-           [](const Core& core, std::string_view file) { without_gil([&] { save(core.graph, file); }); });
+      .def("save", [](const Core& core, std::string_view file, bool force) {
+        without_gil([&] { save(core.graph, file, {force}, core.context); });
+      });
+  module.def("check_limits", [](py::handle limits) { read_limits(limits); });
   module.def("load", load_core);
   module.def("extract", extract_core);
   module.def("node_field", node_field);

@@ -1,4 +1,4 @@
-// Call sites, differences, drawings and the viewer.
+// The tree of calls, call sites, differences, drawings and the viewer.
 
 #include "fxpart/view.hpp"
 #include "session.hpp"
@@ -6,38 +6,25 @@
 namespace fxpart::python {
 namespace {
 
+py::object tree_of(py::handle owner, py::handle filter_fn) {
+  const Session session(owner);
+  const Filter filter = session.filter(filter_fn);
+  return session.report(without_gil(
+      [&] { return call_tree(session.graph(), filter.test, session.context()); }, filter.calls_python));
+}
+
 py::object sites_of(py::handle owner, py::handle given) {
   const Session session(owner);
   const std::vector<Node> nodes = session.nodes(given);
-  Sites found = without_gil([&] { return find_sites(nodes, session.context()); });
-  const auto wrap_site = [&](const Site& site) {
-    const auto& [file, line, function, code] = site.frame;
-    return session.make("Site", file, line, function, code, site.nodes);
-  };
-  py::object report =
-      session.make("Sites", Session::list(found.sites, wrap_site), found.no_stack, found.framework_only);
-  return session.with_table(std::move(report), std::move(found));
+  return session.report(without_gil([&] { return find_sites(nodes, session.context()); }));
 }
 
-/// A Diff points into two graphs, and a session keeps only one.
-struct KeptDiff : Diff {
-  Graph after;
-};
-
 py::object diff_of(py::handle first, py::handle second) {
-  const Session before(first);
   const Session after(second);
+  const Session before(first, &after);
   Diff found = without_gil([&] { return diff(before.graph(), after.graph(), before.context()); });
   warn(found.notes);
-  const auto wrap_call = [&](const Change::Call& call) {
-    return py::make_tuple(before.wrap(call.before), after.wrap(call.after));
-  };
-  const auto wrap_change = [&](const Change& change) {
-    return before.make("Change", to_string(change.kind), change.source, change.subject, change.before,
-                       change.after, Session::list(change.calls, wrap_call));
-  };
-  py::object report = before.make("Diff", Session::list(found.changes, wrap_change));
-  return before.with_table(std::move(report), KeptDiff{std::move(found), after.graph()});
+  return before.report(std::move(found));
 }
 
 py::object dot_of(py::handle owner, py::handle given_nodes, py::handle given_clusters) {
@@ -48,7 +35,7 @@ py::object dot_of(py::handle owner, py::handle given_nodes, py::handle given_clu
   std::vector<Cluster> clusters;
   for (const py::handle cluster : given_clusters)
     clusters.push_back({py::str(cluster[py::int_(0)]), session.nodes(cluster[py::int_(1)])});
-  return to_str(without_gil([&] { return to_dot(nodes, clusters); }));
+  return to_str(without_gil([&] { return to_dot(nodes, clusters, session.context()); }));
 }
 
 py::object neighborhood_of(py::handle owner, py::handle given, std::size_t radius) {
@@ -72,10 +59,11 @@ py::object html_of(py::handle owner, const py::dict& given) {
 }  // namespace
 
 void bind_inspection(py::module_& module) {
+  module.def("call_tree", tree_of);
   module.def("find_sites", sites_of);
   module.def("to_html", html_of);
-  module.def("write_file", [](std::string_view file, std::string_view text) {
-    without_gil([&] { write_file(file, text); });
+  module.def("write_file", [](std::string_view file, std::string_view text, bool force) {
+    without_gil([&] { write_file(file, text, {force}); });
   });
   module.def("diff", diff_of);
   module.def("to_dot", dot_of);

@@ -1,19 +1,26 @@
 #include "live_objects.hpp"
 
+#include <structmember.h>
+
 #include <algorithm>
+#include <limits>
 
 namespace fxpart::python {
-namespace {
 
-/// A short string's characters follow its header.
-void prefetch_text(const PyObject* text) {
-  __builtin_prefetch(text);
-  __builtin_prefetch(reinterpret_cast<const PyASCIIObject*>(text) + 1);
+NodeField::NodeField(py::handle node_type, const char* name) : key_(name) {
+  const py::object descriptor = py::getattr(node_type, name, py::none());
+  if (!Py_IS_TYPE(descriptor.ptr(), &PyMemberDescr_Type)) return;
+  const PyMemberDef& member = *reinterpret_cast<PyMemberDescrObject*>(descriptor.ptr())->d_member;
+  if (member.type != T_OBJECT_EX && member.type != T_OBJECT) return;
+  type_with_field_ = node_type;
+  offset_ = member.offset;
 }
 
-}  // namespace
+PyObject* NodeField::fetch(py::handle node) const {
+  return fetched_.emplace_back(key_.attribute_of(node)).ptr();
+}
 
-std::string_view ObjectReader::text(py::handle object) {
+std::string_view ObjectReader::encode(py::handle object) {
   if (PyUnicode_Check(object.ptr()) != 0) {
     Py_ssize_t size = 0;
     if (const char* data = PyUnicode_AsUTF8AndSize(object.ptr(), &size))
@@ -32,9 +39,20 @@ const ObjectReader::Callable& ObjectReader::callable(py::handle object) {
   return callables_.emplace(object.ptr(), std::move(described)).first->second;
 }
 
-py::object ObjectReader::example(py::handle meta) const {
+Op ObjectReader::parse_op(py::handle spelled) {
+  const std::string_view kind = text(spelled);
+  for (const Op op :
+       {Op::call_function, Op::placeholder, Op::get_attr, Op::call_module, Op::call_method, Op::output}) {
+    if (kind != to_string(op)) continue;
+    op_names_.at(static_cast<std::size_t>(op)) = py::reinterpret_borrow<py::object>(spelled);
+    return op;
+  }
+  throw BadNode("'" + std::string(kind) + "' is no kind of node");
+}
+
+py::handle ObjectReader::example(py::handle meta) const {
   for (const Key* key : {&val_, &example_value_, &tensor_meta_}) {
-    if (py::object found = key->entry_of(meta)) return found;
+    if (PyObject* found = key->peek(meta)) return found;
   }
   return {};
 }
@@ -42,6 +60,7 @@ py::object ObjectReader::example(py::handle meta) const {
 ValueKind ObjectReader::kind_of(py::handle example) {
   if (!example) return ValueKind::unknown;
   const py::handle type = py::type::handle_of(example);
+  if (type.is(tensor_type_)) return ValueKind::tensor;
   if (const auto known = kinds_.find(type.ptr()); known != kinds_.end()) return known->second.second;
   const std::string name = py::str(helper("value_kind")(type));
   ValueKind kind = ValueKind::unknown;
@@ -49,20 +68,61 @@ ValueKind ObjectReader::kind_of(py::handle example) {
     if (name == to_string(other)) kind = other;
   }
   kinds_.try_emplace(type.ptr(), py::reinterpret_borrow<py::object>(type), kind);
+  if (kind == ValueKind::tensor) tensor_type_ = type;
   return kind;
+}
+
+std::string_view ObjectReader::expression_of(py::handle printed) {
+  const auto [entry, is_new] = spellings_.try_emplace(std::string(text(printed)));
+  if (is_new) entry->second = normalize_expression(entry->first);
+  return entry->second;
+}
+
+bool ObjectReader::is_subclass(py::handle tensor) {
+  const py::handle type = py::type::handle_of(tensor);
+  auto known = subclasses_.find(type.ptr());
+  if (known == subclasses_.end()) {
+    const bool wraps_tensors = py::bool_(helper("wraps_tensors")(type));
+    known =
+        subclasses_.try_emplace(type.ptr(), py::reinterpret_borrow<py::object>(type), wraps_tensors).first;
+  }
+  return known->second.second;
+}
+
+std::int64_t ObjectReader::inner_bytes(py::handle subclass) {
+  std::int64_t total = 0;
+  for (const py::handle inner : py::list(helper("inner_tensors")(subclass))) {
+    const std::optional<std::int64_t> bytes = value_of(inner).known_bytes();
+    if (!bytes) return 0;
+    total += std::min(*bytes, std::numeric_limits<std::int64_t>::max() - total);
+  }
+  return total;
+}
+
+std::string_view ObjectReader::tied_name(std::string_view name, py::handle tensor) {
+  if (kind_of(tensor) != ValueKind::tensor) return {};
+  const py::object place = helper("stored_place")(tensor);
+  if (place.is_none()) return {};
+  const std::string_view first =
+      text(stored_names_.attr("setdefault")(place, py::str(name.data(), name.size())));
+  return first == name ? std::string_view() : first;
 }
 
 Dim ObjectReader::dim_of(py::handle size) {
   if (PyLong_Check(size.ptr()) != 0) return {.size = size.cast<std::int64_t>()};
   const py::tuple answer = helper("describe_size")(size, expressions_);
-  Dim dim{.expression = keep(py::str(answer[0]))};
+  Dim dim{.expression = expression_of(answer[0])};
   if (!answer[1].is_none()) dim.size = answer[1].cast<std::int64_t>();
   return dim;
 }
 
 Value ObjectReader::value_of(py::handle example) {
   Value value{.kind = kind_of(example)};
+  if (value.kind == ValueKind::size || value.kind == ValueKind::scalar)
+    value.expression = expression_of(helper("describe_symbolic")(example, expressions_));
   if (value.kind != ValueKind::tensor) return value;
+  value.is_subclass = is_subclass(example);
+  if (value.is_subclass) value.inner_bytes = inner_bytes(example);
   const py::object dtype = dtype_.attribute_of(example);
   auto known = dtypes_.find(dtype.ptr());
   if (known == dtypes_.end()) known = dtypes_.try_emplace(dtype.ptr(), dtype, text(dtype)).first;
@@ -79,44 +139,6 @@ Value ObjectReader::value_of(py::handle example) {
   dims.reserve(items_of(shape).size());
   for (PyObject* size : items_of(shape)) dims.push_back(dim_of(size));
   return value;
-}
-
-SourceFrame ObjectReader::source_frame(py::handle pair, const char* key) {
-  const auto halves = items_of(pair);
-  if (halves.size() != 2)
-    throw BadNode(std::string(key) + " should hold a name and a callable, not " +
-                  std::string(py::repr(pair)));
-  return {text(halves[0]), name(halves[1])};
-}
-
-Metadata ObjectReader::sources_of(py::handle meta) {
-  Metadata metadata;
-  if (const py::object stack = source_fn_stack_.entry_of(meta)) {
-    for (std::size_t i = 0; i < items_of(stack).size(); ++i)
-      metadata.source_fn_stack.push_back(source_frame(items_of(stack)[i], "each entry of source_fn_stack"));
-  }
-  if (const py::object pair = torch_fn_.entry_of(meta)) metadata.torch_fn = source_frame(pair, "torch_fn");
-  const py::object modules = nn_module_stack_.entry_of(meta);
-  if (!modules) return metadata;
-  if (PyDict_Check(modules.ptr()) == 0)
-    throw BadNode("nn_module_stack should be a dict, not " + std::string(py::repr(modules)));
-  // Every node has its own tuples and strings, so the time goes on cache misses. These passes overlap them.
-  entries_.clear();
-  PyObject* key = nullptr;
-  PyObject* entry = nullptr;
-  for (Py_ssize_t position = 0; PyDict_Next(modules.ptr(), &position, &key, &entry) != 0;) {
-    prefetch_text(key);
-    __builtin_prefetch(entry);
-    entries_.emplace_back(key, entry);
-  }
-  for (const auto& frame : entries_) std::ranges::for_each(items_of(frame.second), prefetch_text);
-  metadata.nn_module_stack.reserve(entries_.size());
-  for (const auto& frame : entries_) {
-    const auto [path, class_name] = source_frame(frame.second, "each entry of nn_module_stack");
-    metadata.nn_module_stack.push_back({text(frame.first), path, class_name});
-  }
-  paths_.normalize(metadata.nn_module_stack);
-  return metadata;
 }
 
 void ObjectReader::add_annotations(py::handle meta, Metadata& metadata) {

@@ -60,6 +60,9 @@ void translate(std::exception_ptr thrown) {
     raise("BudgetError", error);
   } catch (const Error& error) {
     raise("Error", error);
+  } catch (const std::runtime_error&) {
+    // pybind11 throws this when Python cannot allocate an object. Python's own error is the one to keep.
+    if (PyErr_ExceptionMatches(PyExc_MemoryError) == 0) throw;
   }
 }
 

@@ -4,16 +4,16 @@
 
 #include <pybind11/pybind11.h>
 
-#include <concepts>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <ranges>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "fxpart/fields.hpp"
 #include "fxpart/fxpart.hpp"
 
 namespace fxpart::python {
@@ -26,15 +26,22 @@ struct Core {
   Context context;
 };
 
+/// Takes over the new reference that a function of the C interface returned, or throws the error that it set.
+py::object checked(PyObject* result);
 /// Bytes that are not UTF-8 become escapes, so that no name can make a result unreadable.
 py::str to_str(std::string_view text);
 std::vector<std::string> to_strings(py::handle texts);
 std::vector<Source> to_sources(py::handle texts);
 
+/// The C++ runtime allocates a thread's record of exceptions on first use, and aborts if it cannot. This
+/// makes that happen while there is still memory.
+void prepare_to_throw();
+
 /// Runs `work` while other Python threads run too, unless it calls back into Python: waiting for the GIL at
 /// every node would be slow.
 template <class Work>
 auto without_gil(const Work& work, bool calls_python = false) {
+  prepare_to_throw();
   std::optional<py::gil_scoped_release> released;
   if (!calls_python) released.emplace();
   return work();
@@ -51,7 +58,8 @@ struct Filter {
 /// One question about a `Graph` or a `Snapshot` of the Python package. Its nodes are that object's.
 class Session {
  public:
-  explicit Session(py::handle owner);
+  /// `other` wraps the nodes of a second graph, for a result that spans two.
+  explicit Session(py::handle owner, const Session* other = nullptr);
 
   [[nodiscard]] const Graph& graph() const { return core_->graph; }
   [[nodiscard]] const Context& context() const { return core_->context; }
@@ -66,46 +74,15 @@ class Session {
 
   /// A null node is None.
   [[nodiscard]] py::object wrap(Node node) const;
-  [[nodiscard]] py::object wrap(const Region& region) const { return make_region("Region", region); }
-  [[nodiscard]] py::object wrap(const Ordering& ordering) const;
-  [[nodiscard]] static py::object wrap(std::string_view text) { return to_str(text); }
-  [[nodiscard]] static py::object wrap(const std::string& text) { return to_str(text); }
-  [[nodiscard]] static py::object wrap(const py::object& object) { return object; }
-  template <std::integral Number>
-  [[nodiscard]] static py::object wrap(Number number) {
-    return py::cast(number);
-  }
-  template <class Item>
-  [[nodiscard]] py::object wrap(const std::vector<Item>& items) const {
-    return list(items, [&](const Item& item) { return wrap(item); });
-  }
+  /// Makes each record an instance of the package's class of that name, with its fields as keywords. `asked`
+  /// maps the text of each source to the object that was asked for.
+  [[nodiscard]] py::object wrap(const fields::Datum& value, py::handle asked = {}) const;
 
-  template <std::ranges::sized_range Items, class Wrap>
-  [[nodiscard]] static py::object list(const Items& items, const Wrap& wrap_item) {
-    py::list result(std::ranges::size(items));
-    Py_ssize_t position = 0;
-    for (const auto& item : items) PyList_SET_ITEM(result.ptr(), position++, wrap_item(item).release().ptr());
-    return result;
-  }
-
-  /// A class of `fxpart._results`.
-  [[nodiscard]] py::object type(const char* name) const { return results_.attr(name); }
-
-  /// An instance of that class, from its fields in order.
-  template <class... Fields>
-  [[nodiscard]] py::object make(const char* name, const Fields&... fields) const {
-    return call(type(name), {wrap(fields)...});
-  }
-  template <class... Fields>
-  [[nodiscard]] py::object make_region(const char* name, const Region& region, const Fields&... more) const {
-    return make(name, region.nodes, region.input_nodes, region.output_nodes, region.params, more...);
-  }
-  [[nodiscard]] static py::object call(py::handle function, std::initializer_list<py::object> arguments);
-
-  /// Makes `str(report)` the command's table of `result`.
+  /// Wraps a result whose class is a `Report`, and makes `str()` of it the command's table.
   template <class Result>
-  [[nodiscard]] py::object with_table(py::object report, Result result) const {
-    return attach_table(std::move(report), [kept = std::move(result)] { return to_text(kept); });
+  [[nodiscard]] py::object report(Result result, py::handle asked = {}) const {
+    py::object wrapped = wrap(result, asked);
+    return attach_table(std::move(wrapped), [kept = std::move(result)] { return to_text(kept); });
   }
 
  private:
@@ -115,9 +92,26 @@ class Session {
   std::shared_ptr<Core> core_;
   /// A list of live nodes by id, or else a function that makes the node of an id.
   py::object node_at_;
-  py::object results_;
+  const Session* other_;
 };
 
+/// None leaves a number as it is.
+void read_option(py::handle given, std::size_t& number);
+void read_option(py::handle given, bool& flag);
+void read_option(py::handle given, std::vector<std::string>& texts);
+
+/// Takes each option that `given` names. The others keep their defaults.
+template <class Options>
+Options read_options(const py::dict& given) {
+  Options options;
+  fields::for_each_option(options, [&](const char* name, auto& option) {
+    if (given.contains(name)) read_option(given[name], option);
+  });
+  return options;
+}
+
+/// Throws QueryError for a limit above its maximum.
+Limits read_limits(py::handle given);
 /// Each takes a path as bytes or JSON as str. A preset may also be a name.
 Context read_context(py::handle options);
 Preset read_preset(py::handle preset);

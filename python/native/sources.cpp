@@ -15,23 +15,6 @@ std::optional<Compat> to_compat(py::handle compat, const Session& session) {
   throw QueryError("compat is " + std::string(py::repr(compat)) + ", and should be '2.4', '2.14' or None");
 }
 
-class PartitionWrapper {
- public:
-  explicit PartitionWrapper(const Session& session)
-      : session_(session), type_(session.type("SourcePartition")) {}
-
-  py::object operator()(const SourcePartition& partition, const py::object& source) const {
-    return Session::call(
-        type_, {session_.wrap(partition.nodes), source, session_.wrap(partition.input_nodes),
-                session_.wrap(partition.output_nodes), session_.wrap(partition.params),
-                to_str(partition.module_path), py::int_(partition.call_index), py::int_(partition.call_id)});
-  }
-
- private:
-  const Session& session_;
-  py::object type_;
-};
-
 /// `wanted` maps the text of each source to the object that was asked for.
 py::object source_partitions(py::handle owner, const py::dict& wanted, py::handle filter_fn,
                              py::handle compat) {
@@ -46,13 +29,9 @@ py::object source_partitions(py::handle owner, const py::dict& wanted, py::handl
       },
       filter.calls_python);
   warn(found.notes);
-  const PartitionWrapper wrap(session);
   py::dict result;
   for (const auto& [text, partitions] : found) {
-    const py::object source = wanted[to_str(text)];
-    if (!partitions.empty())
-      result[source] =
-          Session::list(partitions, [&](const SourcePartition& one) { return wrap(one, source); });
+    if (!partitions.empty()) result[wanted[to_str(text)]] = session.wrap(partitions, wanted);
   }
   return result;
 }
@@ -69,50 +48,34 @@ py::object sequential_partitions(py::handle owner, const py::list& steps, py::ha
   }
   const std::optional<Compat> release = to_compat(compat, session);
   const Filter filter = session.filter(filter_fn);
-  const auto flag = [&](const char* name) { return flags.contains(name) && py::bool_(flags[name]); };
-  const SequenceOptions options{filter.test, flag("fusible"), flag("through_qdq"), flag("through_views"),
-                                flag("non_overlapping")};
+  auto options = read_options<SequenceOptions>(flags);
+  options.filter = filter.test;
   Sequences found = without_gil(
       [&] {
-        return release ? find_sequential_partitions(session.graph(), sources, *release, filter.test)
+        return release ? find_sequential_partitions(session.graph(), sources, *release, filter.test,
+                                                    session.context())
                        : find_sequential_partitions(session.graph(), sources, options, session.context());
       },
       filter.calls_python);
   warn(found.notes);
-  const PartitionWrapper wrap(session);
-  const auto wrap_chain = [&](const Chain& chain) -> py::object {
-    return py::tuple(Session::list(
-        chain, [&](const SourcePartition& one) { return wrap(one, asked[to_str(one.source)]); }));
-  };
-  const auto wrap_rejected = [&](const RejectedChain& rejected) {
-    return session.make("RejectedChain", wrap_chain(rejected.chain), rejected.reason);
-  };
-  py::object report = session.make("Sequences", Session::list(found.matches, wrap_chain),
-                                   Session::list(found.rejected, wrap_rejected));
-  return session.with_table(std::move(report), std::move(found));
+  return session.report(std::move(found), asked);
 }
 
 py::object available_sources(py::handle owner, py::handle compat) {
   const Session session(owner);
   const std::optional<Compat> release = to_compat(compat, session);
-  const std::vector<SourceCount> sources = without_gil([&] {
+  return session.wrap(without_gil([&] {
     return release ? list_sources(session.graph(), *release)
                    : list_sources(session.graph(), session.context());
-  });
-  return Session::list(sources, [&](const SourceCount& source) {
-    return session.make("SourceCount", source.source, to_string(source.kind), source.partitions);
-  });
+  }));
 }
 
 py::object answer_connectivity(py::handle owner, py::handle first, py::handle second) {
   const Session session(owner);
   const std::vector<Node> from = session.nodes(first);
   const std::vector<Node> to = session.nodes(second);
-  Connectivity answer =
-      without_gil([&] { return connectivity(session.graph(), from, to, session.context()); });
-  py::object report = session.make("Connectivity", answer.direct, answer.reachable, answer.mergeable,
-                                   answer.path, answer.detour, answer.hazards, answer.lifted);
-  return session.with_table(std::move(report), std::move(answer));
+  return session.report(
+      without_gil([&] { return connectivity(session.graph(), from, to, session.context()); }));
 }
 
 template <auto Query>

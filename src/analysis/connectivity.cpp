@@ -4,11 +4,13 @@
 #include <unordered_set>
 
 #include "analysis/walk.hpp"
+#include "graph/one_graph.hpp"
 
 namespace fxpart {
 namespace {
 
 std::vector<Node> closure(std::span<const Node> nodes, NodeRange (Node::*neighbours)() const) {
+  check_one_graph(nodes);
   std::vector<Node> reached = Walk(nodes, [&](Node node, const auto& visit) {
                                 for (const Node next : (node.*neighbours)()) visit(next);
                               }).reached();
@@ -39,6 +41,7 @@ std::vector<Node> lift(std::span<const Node> nodes, const Subgraph* graph) {
 }  // namespace
 
 bool is_direct(std::span<const Node> from, std::span<const Node> to) {
+  check_one_graph(from, to);
   const NodeSet sources(from);
   return std::ranges::any_of(to, [&](Node node) {
     return std::ranges::any_of(node.inputs(), [&](Node input) { return sources.contains(input); });
@@ -46,6 +49,7 @@ bool is_direct(std::span<const Node> from, std::span<const Node> to) {
 }
 
 std::vector<Node> find_path(std::span<const Node> from, std::span<const Node> to) {
+  check_one_graph(from, to);
   if (to.empty()) return {};
   const NodeSet targets(to);
   Node found;
@@ -60,6 +64,7 @@ std::vector<Node> find_path(std::span<const Node> from, std::span<const Node> to
 }
 
 std::vector<Node> find_detour(std::span<const Node> nodes) {
+  check_one_graph(nodes);
   const NodeSet members(nodes);
   Node found;
   const Walk walk(members.nodes(), [&](Node node, const auto& visit) {
@@ -74,6 +79,7 @@ std::vector<Node> find_detour(std::span<const Node> nodes) {
 }
 
 std::vector<Node> neighborhood(std::span<const Node> nodes, std::size_t radius) {
+  check_one_graph(nodes);
   std::vector<Node> found(nodes.begin(), nodes.end());
   std::unordered_set<Node> seen(nodes.begin(), nodes.end());
   for (std::size_t next = 0, distance = 0; distance < radius && next < found.size(); ++distance) {
@@ -96,6 +102,7 @@ Connectivity connectivity(const Graph& graph, std::span<const Node> from, std::s
                           const Context& context) {
   std::vector<Node> both(from.begin(), from.end());
   both.insert(both.end(), to.begin(), to.end());
+  graph.check_contains(both);
   const Subgraph* common = both.empty() ? &graph.top() : &both.front().subgraph();
   for (const Node node : both) {
     while (!encloses(common, &node.subgraph())) common = common->parent;
@@ -109,7 +116,8 @@ Connectivity connectivity(const Graph& graph, std::span<const Node> from, std::s
                       .path = find_path(sources, targets),
                       .detour = find_detour(both),
                       .hazards = Effects(graph, context).hazards(both),
-                      .lifted = lifted};
+                      .lifted = lifted,
+                      .keep_alive = graph.keep_alive()};
   answer.reachable = !answer.path.empty();
   answer.mergeable = answer.detour.empty();
   return answer;

@@ -4,8 +4,8 @@
 
 #include "graph/calls.hpp"
 #include "graph/node_sets.hpp"
-#include "graph/text.hpp"
 #include "ops/operators.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -13,10 +13,11 @@ namespace {
 class ClusterFinder {
  public:
   ClusterFinder(const Graph& graph, const Context& context)
-      : graph_(graph), operators_(graph, context), sets_(graph) {}
+      : graph_(graph), cancellation_(context.cancellation), operators_(graph, context), sets_(graph) {}
 
   std::vector<Region> run() {
     for (const Node node : graph_.nodes()) {
+      cancellation_.poll();
       if (!is_operation(node) || operators_[node].is_qdq() || role(node) == Role::assertion ||
           role(node) == Role::size)
         continue;
@@ -102,6 +103,7 @@ class ClusterFinder {
   }
 
   const Graph& graph_;
+  const Cancellation& cancellation_;
   Operators operators_;
   NodeSets sets_;
   std::vector<Node> members_;

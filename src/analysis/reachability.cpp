@@ -1,6 +1,6 @@
-// Interval labels from one depth-first search, after Yildirim, Chaoji and Zaki's GRAIL (2010). A node's
-// subtree proves that it reaches; the range of all that it reaches proves that it does not; a search settles
-// the rest.
+// Interval labels from one depth-first search, after Yildirim, Chaoji and Zaki's GRAIL (2010). A node reaches
+// every node in its subtree, and no node outside the interval of its descendants. A search decides the other
+// cases.
 
 #include <algorithm>
 #include <boost/graph/depth_first_search.hpp>
@@ -14,37 +14,35 @@ namespace {
 
 template <class Label>
 struct Labeller : boost::default_dfs_visitor {
-  std::vector<Label>* labels;
+  NodeMap<Label>* labels;
   std::uint32_t finished = 0;
 
-  void discover_vertex(NodeId id, const Graph& graph) {
-    (*labels)[graph[id].index()].first_in_tree = finished;
-  }
+  void discover_vertex(NodeId id, const Graph& graph) { (*labels)[graph[id]].first_in_tree = finished; }
 
   void finish_vertex(NodeId id, const Graph& graph) {
-    Label& label = (*labels)[graph[id].index()];
+    Label& label = (*labels)[graph[id]];
     label.first_reached = label.finished = finished++;
     for (const Node user : graph[id].users()) {
-      label.first_reached = std::min(label.first_reached, (*labels)[user.index()].first_reached);
+      label.first_reached = std::min(label.first_reached, (*labels)[user].first_reached);
     }
   }
 };
 
 }  // namespace
 
-Reachability::Reachability(const Graph& graph) : labels_(graph.size()) {
+Reachability::Reachability(const Graph& graph) : labels_(graph) {
   std::vector<boost::default_color_type> colors(graph.size());
   boost::depth_first_search(graph, Labeller<Label>{{}, &labels_},
                             boost::make_iterator_property_map(colors.begin(), NodeIndexMap{}));
 }
 
 bool Reachability::reaches(Node from, Node to) const {
-  const std::uint32_t goal = labels_.at(to.index()).finished;
+  const std::uint32_t goal = labels_[to].finished;
   const auto may_reach = [&](Node node) {
-    const Label& label = labels_.at(node.index());
+    const Label& label = labels_[node];
     return node < to && label.first_reached <= goal && goal < label.finished;
   };
-  const auto surely_reaches = [&](Node node) { return labels_[node.index()].first_in_tree <= goal; };
+  const auto surely_reaches = [&](Node node) { return labels_[node].first_in_tree <= goal; };
   if (!may_reach(from)) return false;
   if (surely_reaches(from)) return true;
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -18,8 +19,9 @@ void remove_repeats(std::vector<Node>& nodes) {
   std::unordered_set<Node> seen;
   auto kept = nodes.begin();
   for (const Node node : nodes) {
-    if (nodes.size() <= short_list ? std::find(nodes.begin(), kept, node) == kept : seen.insert(node).second)
-      *kept++ = node;
+    const bool is_first =
+        nodes.size() <= short_list ? std::find(nodes.begin(), kept, node) == kept : seen.insert(node).second;
+    if (is_first) *kept++ = node;
   }
   nodes.erase(kept, nodes.end());
 }
@@ -43,29 +45,38 @@ bool Region::contains(Node node) const { return std::ranges::binary_search(nodes
 Region make_region(std::vector<Node> nodes) {
   sort_unique(nodes);
   Region region{.nodes = std::move(nodes)};
-  constexpr std::size_t usual_inputs = 4;
-  region.input_nodes.reserve(usual_inputs);
+  const auto append = [](std::vector<Node>& list, Node node) {
+    constexpr std::size_t usual_size = 3;
+    if (list.empty()) list.reserve(usual_size);
+    list.push_back(node);
+  };
   const auto is_outside = [&](Node node) { return !region.contains(node); };
   for (const Node node : region.nodes) {
     check_member(node, region.nodes.front());
     for (const Node input : node.inputs()) {
       if (input.is_state()) {
-        region.params.push_back(input);
+        append(region.params, input);
       } else if (input.nested() == nullptr && is_outside(input)) {
-        region.input_nodes.push_back(input);
+        append(region.input_nodes, input);
       }
     }
     if (std::ranges::any_of(node.users(), is_outside)) region.output_nodes.push_back(node);
   }
   remove_repeats(region.params);
   remove_repeats(region.input_nodes);
+  if (!region.nodes.empty()) region.keep_alive = region.nodes.front().graph().keep_alive();
   return region;
 }
 
 std::vector<std::vector<std::size_t>> partition_graph(std::span<const Region* const> regions) {
   std::unordered_multimap<Node, std::size_t> owners;
+  std::optional<Graph> graph;
   for (std::size_t i = 0; i < regions.size(); ++i) {
-    for (const Node node : regions[i]->nodes) owners.emplace(node, i);
+    for (const Node node : regions[i]->nodes) {
+      if (!graph) graph = node ? node.graph() : Graph();
+      graph->check_contains(node);
+      owners.emplace(node, i);
+    }
   }
   std::vector<std::vector<std::size_t>> readers(regions.size());
   for (std::size_t reader = 0; reader < regions.size(); ++reader) {

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <memory>
 #include <unordered_map>
 
+#include "fxpart/error.hpp"
 #include "graph/calls.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -27,13 +29,23 @@ std::optional<Frame> parse_header(std::string_view line) {
 }
 
 std::string_view trace_of(Node node) {
-  return (node.meta().stack_trace.empty() ? producer_of(node) : node).meta().stack_trace;
+  return (node.meta_view().stack_trace.empty() ? producer_of(node) : node).meta_view().stack_trace;
 }
 
 std::optional<Frame> innermost_model_frame(std::span<const Frame> frames, const FrameRules& rules) {
   const auto found = std::find_if(frames.rbegin(), frames.rend(),
                                   [&](const Frame& frame) { return !rules.is_framework(frame.file); });
   return found == frames.rend() ? std::nullopt : std::optional(*found);
+}
+
+/// Keeps the graphs of all the nodes alive.
+KeepAlive keep_graphs_alive(std::span<const Node> nodes) {
+  auto graphs = std::make_shared<std::vector<Graph>>();
+  for (const Node node : nodes) {
+    if (!node) throw QueryError("the node is null");
+    if (graphs->empty() || !graphs->back().contains(node)) graphs->push_back(node.graph());
+  }
+  return KeepAlive(std::move(graphs));
 }
 
 }  // namespace
@@ -60,6 +72,7 @@ std::optional<Frame> call_site(Node node, const FrameRules& rules) {
 
 Sites find_sites(std::span<const Node> nodes, const Context& context) {
   Sites result;
+  result.keep_alive = keep_graphs_alive(nodes);
   std::map<std::pair<std::string_view, std::size_t>, Site> by_line;
   struct Trace {
     std::vector<Node>* nodes = nullptr;
@@ -77,6 +90,7 @@ Sites find_sites(std::span<const Node> nodes, const Context& context) {
   // Traces are interned, and few differ.
   std::unordered_map<const char*, Trace> traces;
   for (const Node node : nodes) {
+    context.cancellation.poll();
     Trace& trace = traces[trace_of(node).data()];
     if (trace.nodes == nullptr) trace = read_trace(trace_of(node));
     trace.nodes->push_back(node);

@@ -4,17 +4,35 @@
 #include "analysis/storage_analysis.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <map>
 #include <ranges>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analysis/operator_effects.hpp"
+#include "analysis/call_effects.hpp"
 #include "graph/calls.hpp"
 #include "graph/node_sets.hpp"
 
 namespace fxpart {
 namespace {
+
+bool counts_from_end(Node getitem) {
+  const auto* index = getitem.args().back().get_if<std::int64_t>();
+  return index != nullptr && *index < 0;
+}
+
+bool is_read_whole(Node tuple) { return !std::ranges::all_of(tuple.users(), &Node::is_getitem); }
+
+bool is_unpacked(Node node) { return std::ranges::any_of(node.users(), &Node::is_getitem); }
+
+bool is_only_unpacked(Node node) { return is_unpacked(node) && !is_read_whole(node); }
+
+bool were_seen_apart(Node a, Node b) {
+  return a.storage() != 0 && b.storage() != 0 && a.storage() != b.storage();
+}
 
 /// The nodes that hold one result of a call, or all its results.
 std::vector<Node> holders_of(Node call, std::optional<std::size_t> result) {
@@ -24,8 +42,10 @@ std::vector<Node> holders_of(Node call, std::optional<std::size_t> result) {
     return holders;
   }
   for (const Node user : call.users()) {
-    if (user.is_getitem() && user.args().back() == Argument(*result)) append_with_getitems(user, holders);
+    if (user.is_getitem() && (user.args().back() == Argument(*result) || counts_from_end(user)))
+      append_with_getitems(user, holders);
   }
+  if (is_read_whole(call)) holders.push_back(call);
   return holders;
 }
 
@@ -36,21 +56,24 @@ void sort_effects(std::vector<Effect>& effects) {
   effects.erase(std::unique(effects.begin(), effects.end(), same), effects.end());
 }
 
+void sort_side_effects(std::vector<SideEffect>& effects) {
+  const auto key = [](const SideEffect& effect) { return std::pair(effect.node, effect.kind); };
+  std::ranges::sort(effects, {}, key);
+  effects.erase(std::ranges::unique(effects, {}, key).begin(), effects.end());
+}
+
 class StorageAnalysis {
  public:
-  StorageAnalysis(const Graph& graph, const Operators& operators)
-      : graph_(graph), operators_(operators), sets_(graph) {
-    effects_.reserve(operators.all().size());
-    for (const Operator& op : operators.all()) {
-      if (effects_.emplace_back(op).is_unknown) facts_.unknown_operators.push_back(op.name);
-    }
-  }
+  StorageAnalysis(const Graph& graph, const Context& context)
+      : graph_(graph), context_(context), judge_(graph, context), sets_(graph) {}
 
   StorageFacts run() {
     for (const Subgraph& subgraph : std::views::reverse(graph_.subgraphs())) {
-      join_tied_state(subgraph);
+      join_known_to_share(subgraph);
       for (const Node node : subgraph.nodes) {
-        if (is_operation(node)) apply_rules(node);
+        context_.cancellation.poll();
+        if (is_operation(node)) add_call(node);
+        if (node.is_call()) join_unpacked(node);
       }
       if (!subgraph.calls.empty()) pass_outwards(subgraph);
     }
@@ -65,16 +88,34 @@ class StorageAnalysis {
     }
     sort_effects(facts_.writes);
     sort_effects(facts_.aliases);
+    sort_side_effects(facts_.side_effects);
+    facts_.unknown_operators = judge_.unknown_operators();
     return std::move(facts_);
   }
 
  private:
-  /// A live graph may fetch one attribute several times.
-  void join_tied_state(const Subgraph& subgraph) {
-    std::unordered_map<const char*, Node> first_fetch;
+  /// Joins tied weights, the fetches of one attribute, and the values that were seen in one storage.
+  void join_known_to_share(const Subgraph& subgraph) {
+    std::unordered_map<std::string_view, Node> by_name;
+    std::unordered_map<std::uint32_t, Node> by_number;
     for (const Node node : subgraph.nodes) {
-      if (node.op() != Op::get_attr || !node.is_state()) continue;
-      sets_.join(node, first_fetch.try_emplace(node.state().name.data(), node).first->second);
+      if (node.storage() != 0) sets_.join(node, by_number.try_emplace(node.storage(), node).first->second);
+      if (!node.is_state()) continue;
+      const State& state = node.state();
+      sets_.join(node,
+                 by_name.try_emplace(state.tied_to.empty() ? state.name : state.tied_to, node).first->second);
+    }
+  }
+
+  /// Two getitems of one item give the same value. A call that reads a whole tuple reads each of its items.
+  void join_unpacked(Node tuple) {
+    if (tuple.users().size() < 2 || !is_unpacked(tuple)) return;
+    const bool joins_all = is_read_whole(tuple) || std::ranges::any_of(tuple.users(), counts_from_end);
+    std::map<std::string, Node> by_index;
+    for (const Node user : tuple.users()) {
+      if (!user.is_getitem()) continue;
+      sets_.join(user,
+                 joins_all ? tuple : by_index.try_emplace(to_string(user.args().back()), user).first->second);
     }
   }
 
@@ -84,32 +125,36 @@ class StorageAnalysis {
     written_[&call.subgraph()].push_back(input);
   }
 
-  void add_alias(Node call, Node input, Basis basis, std::optional<std::size_t> result) {
+  void add_alias(Node call, Node input, Basis basis, const std::vector<Node>& holders) {
     facts_.aliases.push_back({call, input, basis});
-    if (!result && call.value().kind == ValueKind::tensor) return sets_.join(call, input);
-    for (const Node holder : holders_of(call, result)) sets_.join(holder, input);
+    for (const Node holder : holders) sets_.join(holder, input);
   }
 
-  void apply_rules(Node call) {
-    const Operator& op = operators_[call];
-    const auto for_each_input = [&](const OperatorEffects::Rule& rule, const auto& visit) {
-      const Argument* argument = op.argument(call, rule.argument);
-      if (argument == nullptr && rule.argument == 0 && !call.kwargs().empty())
-        argument = &call.kwargs().front().second;
-      if (argument == nullptr || (rule.holds != nullptr && !rule.holds(op, call))) return;
-      argument->for_each_node([&](NodeId id) { visit(graph_[id]); });
-    };
-    const OperatorEffects& effects = effects_[operators_.index(call)];
-    for (const auto& rule : effects.writes)
-      for_each_input(rule, [&](Node input) { add_write(call, input, rule.basis); });
-    if (const Argument* out = effects.is_unknown ? op.argument(call, "out") : nullptr) {
-      out->for_each_node([&](NodeId id) {
-        add_write(call, graph_[id], Basis::name);
-        add_alias(call, graph_[id], Basis::name, std::nullopt);
-      });
+  void add_side_effect(Node call, Ordering::Kind kind) {
+    facts_.side_effects.push_back({call, kind});
+    side_effects_of_[&call.subgraph()].push_back(kind);
+  }
+
+  void add_call(Node call) {
+    const CallEffects effects = judge_.judge(call);
+    for (const auto& [input, basis, result] : effects.writes) add_write(call, input, basis);
+    for (const CallEffects::Access& alias : effects.aliases) {
+      std::vector<Node> holders = holders_of(call, alias.result);
+      if (effects.trusts_examples && effects.writes.empty()) {
+        std::erase_if(holders, [&](Node holder) { return were_seen_apart(holder, alias.input); });
+        if (std::ranges::all_of(holders, is_only_unpacked)) continue;
+      }
+      add_alias(call, alias.input, alias.basis, holders);
     }
-    for (const auto& rule : effects.aliases) {
-      for_each_input(rule, [&](Node input) { add_alias(call, input, rule.basis, rule.result); });
+    for (const Ordering::Kind kind : effects.side_effects) add_side_effect(call, kind);
+    if (effects.results_alias) {
+      for (const Node holder : holders_of(call, std::nullopt)) {
+        if (holder.storage() == 0) sets_.join(holder, call);
+      }
+    }
+    if (call.storage() == 0) return;
+    for (const Node input : call.inputs()) {
+      if (input.storage() == call.storage()) facts_.aliases.push_back({call, input, Basis::example});
     }
   }
 
@@ -123,36 +168,48 @@ class StorageAnalysis {
     return inputs;
   }
 
+  /// The positions of a graph's results, by their storage set. A lone result has no position.
+  using ResultsBySet = std::unordered_multimap<std::size_t, std::optional<std::size_t>>;
+
+  ResultsBySet results_of(const Subgraph& nested) {
+    ResultsBySet results;
+    if (!nested.output || nested.output.args().empty()) return results;
+    const Argument& returned = nested.output.args().front();
+    const auto* tuple = returned.get_if<Argument::List>();
+    const std::span<const Argument> items = tuple != nullptr ? std::span(*tuple) : std::span(&returned, 1);
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      const auto position = items.size() > 1 ? std::optional(i) : std::nullopt;
+      items[i].for_each_node([&](NodeId id) { results.emplace(sets_.find(graph_[id]), position); });
+    }
+    return results;
+  }
+
   void pass_outwards(const Subgraph& nested) {
     std::unordered_set<std::size_t> written_sets;
     for (const Node input : written_[&nested]) written_sets.insert(sets_.find(input));
-    std::unordered_multimap<std::size_t, std::optional<std::size_t>> results_by_set;
-    if (nested.output && !nested.output.args().empty()) {
-      const Argument& returned = nested.output.args().front();
-      const auto* tuple = returned.get_if<Argument::List>();
-      for (std::size_t i = 0; i < (tuple != nullptr ? tuple->size() : 1); ++i) {
-        const auto result = tuple != nullptr && tuple->size() > 1 ? std::optional(i) : std::nullopt;
-        (tuple != nullptr ? (*tuple)[i] : returned).for_each_node([&](NodeId id) {
-          results_by_set.emplace(sets_.find(graph_[id]), result);
-        });
-      }
-    }
+    const ResultsBySet results_by_set = results_of(nested);
+    std::vector<Ordering::Kind>& side_effects = side_effects_of_[&nested];
+    sort_unique(side_effects);
     for (const Subgraph::Call& call : nested.calls) {
+      for (const Ordering::Kind kind : side_effects) {
+        // A nested graph restores the modes that it switches, and its layers are its own.
+        if (kind == Ordering::Kind::random || kind == Ordering::Kind::collective)
+          add_side_effect(call.node, kind);
+      }
       join_aliasing_results(call.node, results_by_set);
       for (std::size_t i = 0; i < nested.placeholders.size(); ++i) {
         const std::size_t set = sets_.find(nested.placeholders[i]);
         for (const Node operand : feeders(call, i)) {
           if (written_sets.contains(set)) add_write(call.node, operand, Basis::nested_graph);
           for (auto [result, end] = results_by_set.equal_range(set); result != end; ++result) {
-            add_alias(call.node, operand, Basis::nested_graph, result->second);
+            add_alias(call.node, operand, Basis::nested_graph, holders_of(call.node, result->second));
           }
         }
       }
     }
   }
 
-  void join_aliasing_results(
-      Node call, const std::unordered_multimap<std::size_t, std::optional<std::size_t>>& results_by_set) {
+  void join_aliasing_results(Node call, const ResultsBySet& results_by_set) {
     std::unordered_map<std::size_t, Node> first_holder;
     for (const auto& [set, result] : results_by_set) {
       if (results_by_set.count(set) < 2) continue;
@@ -163,6 +220,12 @@ class StorageAnalysis {
 
   void pass_inwards(const Subgraph& nested) {
     for (const Subgraph::Call& call : nested.calls) {
+      // If the arguments do not tell what feeds each placeholder, any two placeholders may get the same
+      // tensor.
+      if (call.operands.empty()) {
+        for (const Node placeholder : nested.placeholders)
+          sets_.join(placeholder, nested.placeholders.front());
+      }
       std::unordered_map<std::size_t, Node> placeholder_by_set;
       for (std::size_t i = 0; i < call.operands.size(); ++i) {
         if (!call.operands[i]) continue;
@@ -174,17 +237,18 @@ class StorageAnalysis {
   }
 
   const Graph& graph_;
-  const Operators& operators_;
-  std::vector<OperatorEffects> effects_;
+  const Context& context_;
+  CallJudge judge_;
   NodeSets sets_;
   std::unordered_map<const Subgraph*, std::vector<Node>> written_;
+  std::unordered_map<const Subgraph*, std::vector<Ordering::Kind>> side_effects_of_;
   StorageFacts facts_;
 };
 
 }  // namespace
 
-StorageFacts analyse_storage(const Graph& graph, const Operators& operators) {
-  return StorageAnalysis(graph, operators).run();
+StorageFacts analyse_storage(const Graph& graph, const Context& context) {
+  return StorageAnalysis(graph, context).run();
 }
 
 }  // namespace fxpart

@@ -4,20 +4,20 @@
 #include <vector>
 
 #include "fxpart/effects.hpp"
-#include "ops/operators.hpp"
 
 namespace fxpart {
 
-/// Which values share storage, and who writes them.
+/// Which values share storage, who writes them, and what else the calls change.
 struct StorageFacts {
-  /// Both by node, in graph order.
+  /// Each by node, in graph order.
   std::vector<Effect> writes;
   std::vector<Effect> aliases;
+  std::vector<SideEffect> side_effects;
   /// By node: the first node of its storage group. A group lies within one subgraph.
   std::vector<Node> storage;
   std::vector<std::string> unknown_operators;
 };
 
-StorageFacts analyse_storage(const Graph& graph, const Operators& operators);
+StorageFacts analyse_storage(const Graph& graph, const Context& context);
 
 }  // namespace fxpart

@@ -2,9 +2,9 @@
 
 #include <fstream>
 
-#include "graph/text.hpp"
 #include "io/bytes.hpp"
 #include "ops/names.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -18,9 +18,13 @@ std::string read_lines(const JsonField& field) {
 
 }  // namespace
 
+std::string read_text(std::istream& stream) {
+  return std::string(to_utf8(PaddedText(read_all(stream))).view());
+}
+
 std::string read_text_file(const std::filesystem::path& file) {
   std::ifstream stream = open_file(file);
-  return std::string(to_utf8(PaddedText(read_all(stream))).view());
+  return read_text(stream);
 }
 
 bool flag_of(const JsonField& object, std::string_view key) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@
 
 namespace fxpart {
 
-/// A file's text in UTF-8. Throws InputError, without the file's name.
+/// The text in UTF-8. These throw InputError, without the file's name.
+std::string read_text(std::istream& stream);
 std::string read_text_file(const std::filesystem::path& file);
 
 /// Calls `read` with the file's text, and names the file in any InputError.

@@ -2,8 +2,8 @@
 
 #include "config/config_file.hpp"
 #include "fxpart/json.hpp"
-#include "graph/embedded.hpp"
 #include "io/json_text.hpp"
+#include "support/embedded.hpp"
 
 namespace fxpart {
 namespace {
@@ -31,11 +31,14 @@ Preset read_preset(const JsonField& root) {
 
 }  // namespace
 
-void from_json(const nlohmann::json& json, Preset& preset) { preset = read_preset(JsonTree(json).root()); }
+void from_json(const nlohmann::json& json, Preset& preset) {
+  preset = read_preset(JsonDocument(json).root());
+}
+
+Preset parse_preset(std::string_view json) { return read_preset(parse_json(json).root()); }
 
 Preset load_preset(const std::filesystem::path& file) {
-  Preset preset = with_file_text(
-      file, [](const std::string& content) { return read_preset(parse_json(content).root()); });
+  Preset preset = with_file_text(file, parse_preset);
   if (preset.name.empty()) preset.name = file.stem().string();
   return preset;
 }
@@ -49,8 +52,6 @@ std::string_view builtin_preset_text(std::string_view name) {
                                fmt::join(builtin_preset_names(), " and ")));
 }
 
-Preset builtin_preset(std::string_view name) {
-  return read_preset(parse_json(builtin_preset_text(name)).root());
-}
+Preset builtin_preset(std::string_view name) { return parse_preset(builtin_preset_text(name)); }
 
 }  // namespace fxpart

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <utility>
+
 #include "config/config_file.hpp"
 #include "fxpart/json.hpp"
-#include "graph/text.hpp"
 #include "io/json_text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -19,16 +22,16 @@ std::string read_name(const JsonField& field, bool may_be_empty = false) {
 
 std::vector<RenameRule> read_renames(const JsonField& root, std::string_view key) {
   std::vector<RenameRule> rules;
+  std::map<std::pair<std::string, std::vector<std::string>>, std::string> mapped;
   for (const JsonField& field : root.items_of(key)) {
     field.allow_only({"from", "to", "scope"});
     RenameRule rule{read_name(field["from"]), read_name(field["to"], key == "prefixes"),
                     field.strings_of("scope")};
-    for (const RenameRule& earlier : rules) {
-      if (earlier.from == rule.from && earlier.scope == rule.scope && earlier.to != rule.to) {
-        field.refuse(
-            fmt::format("expected one rule for each name and scope, and '{}' is already mapped to '{}'",
-                        rule.from, earlier.to));
-      }
+    const std::string& first_to = mapped.try_emplace({rule.from, rule.scope}, rule.to).first->second;
+    if (first_to != rule.to) {
+      field.refuse(
+          fmt::format("expected one rule for each name and scope, and '{}' is already mapped to '{}'",
+                      rule.from, first_to));
     }
     rules.push_back(std::move(rule));
   }
@@ -63,6 +66,15 @@ std::vector<Node> read_partition(const JsonField& field, const Graph& graph) {
   return nodes;
 }
 
+std::vector<std::vector<Node>> parse_partitions(std::string_view json, const Graph& graph) {
+  const JsonDocument document = parse_json(json);
+  const JsonField root = document.root();
+  const JsonField list = root.is_array() ? root : root[root.find("matches") ? "matches" : "partitions"];
+  std::vector<std::vector<Node>> partitions;
+  for (const JsonField& field : list.items()) partitions.push_back(read_partition(field, graph));
+  return partitions;
+}
+
 SourceRules read_rules(const JsonField& root) {
   root.check_format("fxpart.rules", 1);
   root.allow_only({"format", "version", "blocked", "names", "prefixes", "families", "frames"});
@@ -84,12 +96,13 @@ SourceRules read_rules(const JsonField& root) {
 
 }  // namespace
 
-void from_json(const nlohmann::json& json, SourceRules& rules) { rules = read_rules(JsonTree(json).root()); }
-
-SourceRules load_rules(const std::filesystem::path& file) {
-  return with_file_text(file,
-                        [](const std::string& content) { return read_rules(parse_json(content).root()); });
+void from_json(const nlohmann::json& json, SourceRules& rules) {
+  rules = read_rules(JsonDocument(json).root());
 }
+
+SourceRules parse_rules(std::string_view json) { return read_rules(parse_json(json).root()); }
+
+SourceRules load_rules(const std::filesystem::path& file) { return with_file_text(file, parse_rules); }
 
 std::vector<Schema> load_schemas(const std::filesystem::path& file) {
   return with_file_text(file, [](std::string content) {
@@ -112,14 +125,16 @@ std::vector<Schema> load_schemas(const std::filesystem::path& file) {
 }
 
 std::vector<std::vector<Node>> load_partitions(const std::filesystem::path& file, const Graph& graph) {
-  return with_file_text(file, [&](const std::string& content) {
-    const JsonTree document = parse_json(content);
-    const JsonField root = document.root();
-    const JsonField list = root.is_array() ? root : root[root.find("matches") ? "matches" : "partitions"];
-    std::vector<std::vector<Node>> partitions;
-    for (const JsonField& field : list.items()) partitions.push_back(read_partition(field, graph));
-    return partitions;
-  });
+  return with_file_text(file, [&](std::string_view json) { return parse_partitions(json, graph); });
+}
+
+std::vector<std::vector<Node>> load_partitions(std::istream& stream, const Graph& graph,
+                                               const std::string& name) {
+  try {
+    return parse_partitions(read_text(stream), graph);
+  } catch (const InputError& error) {
+    throw error.in_file(name);
+  }
 }
 
 }  // namespace fxpart

@@ -58,12 +58,11 @@ SupportRules read_support(const JsonField& root) {
 }  // namespace
 
 void from_json(const nlohmann::json& json, SupportRules& rules) {
-  rules = read_support(JsonTree(json).root());
+  rules = read_support(JsonDocument(json).root());
 }
 
-SupportRules load_support(const std::filesystem::path& file) {
-  return with_file_text(file,
-                        [](const std::string& content) { return read_support(parse_json(content).root()); });
-}
+SupportRules parse_support(std::string_view json) { return read_support(parse_json(json).root()); }
+
+SupportRules load_support(const std::filesystem::path& file) { return with_file_text(file, parse_support); }
 
 }  // namespace fxpart

@@ -6,8 +6,8 @@
 namespace fxpart {
 namespace {
 
-/// Hashes of a unit's key with, in turn: its facts, reads and readers; its facts and reads; its reads; its
-/// facts; nothing.
+/// Hashes of an element's key with, in turn: its facts, reads and readers; its facts and reads; its reads;
+/// its facts; nothing.
 using Likenesses = std::array<std::size_t, 5>;
 constexpr std::size_t likenesses_with_reads = 3;
 
@@ -19,38 +19,39 @@ std::size_t mixed(std::size_t a, std::size_t b) {
 
 class Hashes {
  public:
-  explicit Hashes(const Outline& outline)
-      : units_(outline.units()), facts_(units_.size()), future_(units_.size()) {
-    for (std::size_t unit = units_.size(); unit-- > 0;) {
-      facts_[unit] = mixed(units_[unit].key, outline.facts(unit).hash());
-      const auto bytes = static_cast<std::size_t>(units_[unit].nodes.back().value().bytes());
-      future_[unit] = mixed(mixed(future_[unit], facts_[unit]), bytes);
-      for (std::size_t position = 0; const Port read : units_[unit].reads)
-        future_[read.unit] += mixed(future_[unit], position++);
+  explicit Hashes(const Digest& digest)
+      : elements_(digest.elements()), facts_(elements_.size()), future_(elements_.size()) {
+    for (std::size_t element = elements_.size(); element-- > 0;) {
+      facts_[element] = mixed(elements_[element].key, digest.facts(element).hash());
+      const auto bytes = static_cast<std::size_t>(elements_[element].nodes.back().value().bytes());
+      future_[element] = mixed(mixed(future_[element], facts_[element]), bytes);
+      for (std::size_t position = 0; const Port read : elements_[element].reads)
+        future_[read.element] += mixed(future_[element], position++);
     }
   }
 
   template <class Partner>
-  [[nodiscard]] Likenesses likenesses(std::size_t unit, const Partner& partner) const {
-    const Node first = units_[unit].nodes.front();
+  [[nodiscard]] Likenesses likenesses(std::size_t element, const Partner& partner) const {
+    const Node first = elements_[element].nodes.front();
     std::size_t reads = first.op() == Op::placeholder ? std::hash<std::string_view>()(first.name()) : 0;
-    for (const auto [producer, result] : units_[unit].reads)
+    for (const auto [producer, result] : elements_[element].reads)
       reads = mixed(mixed(reads, partner(producer)), result);
-    const std::size_t key = mixed(units_[unit].key, 0);
-    return {mixed(future_[unit], reads), mixed(facts_[unit], reads), mixed(key, reads), facts_[unit], key};
+    const std::size_t key = mixed(elements_[element].key, 0);
+    return {mixed(future_[element], reads), mixed(facts_[element], reads), mixed(key, reads), facts_[element],
+            key};
   }
 
  private:
-  std::span<const Unit> units_;
+  std::span<const Element> elements_;
   std::vector<std::size_t> facts_;
-  /// Covers all that a unit leads to, which alone tells two equal calls on the same values apart.
+  /// Covers all that an element leads to, which alone tells two equal calls on the same values apart.
   std::vector<std::size_t> future_;
 };
 
-/// The units of the second graph, by one likeness. Each is passed over only once after it is taken.
+/// The elements of the second graph, by one likeness. Each is passed over only once after it is taken.
 class Candidates {
  public:
-  void add(std::size_t likeness, std::size_t unit) { entries_.emplace_back(likeness, unit); }
+  void add(std::size_t likeness, std::size_t element) { entries_.emplace_back(likeness, element); }
 
   void seal() {
     std::ranges::sort(entries_);
@@ -61,13 +62,13 @@ class Candidates {
   std::size_t first_free(std::size_t likeness, const IsFree& is_free) {
     const auto start =
         static_cast<std::size_t>(std::ranges::lower_bound(entries_, Entry(likeness, 0)) - entries_.begin());
-    if (start == entries_.size()) return no_unit;
+    if (start == entries_.size()) return no_element;
     for (std::size_t& skipped = skipped_[start]; start + skipped < entries_.size(); ++skipped) {
-      const auto [found, unit] = entries_[start + skipped];
+      const auto [found, element] = entries_[start + skipped];
       if (found != likeness) break;
-      if (is_free(unit)) return unit;
+      if (is_free(element)) return element;
     }
-    return no_unit;
+    return no_element;
   }
 
  private:
@@ -79,39 +80,40 @@ class Candidates {
 
 }  // namespace
 
-Pairing pair_units(const Outline& before, const Outline& after) {
-  Pairing pairing{std::vector(before.units().size(), no_unit), std::vector(after.units().size(), no_unit)};
+Pairing pair_elements(const Digest& before, const Digest& after) {
+  Pairing pairing{std::vector(before.elements().size(), no_element),
+                  std::vector(after.elements().size(), no_element)};
   const Hashes old_hashes(before);
   const Hashes new_hashes(after);
   std::array<Candidates, std::tuple_size_v<Likenesses>> candidates;
-  // For each key, how many more unpaired units the first graph has left than the second.
+  // For each key, how many more unpaired elements the first graph has left than the second.
   std::unordered_map<std::size_t, std::ptrdiff_t> surplus;
-  for (const Unit& unit : before.units()) ++surplus[unit.key];
-  for (std::size_t unit = 0; unit < after.units().size(); ++unit) {
-    --surplus[after.units()[unit].key];
-    const Likenesses likenesses = new_hashes.likenesses(unit, std::identity());
-    for (std::size_t i = 0; i < likenesses.size(); ++i) candidates.at(i).add(likenesses.at(i), unit);
+  for (const Element& element : before.elements()) ++surplus[element.key];
+  for (std::size_t element = 0; element < after.elements().size(); ++element) {
+    --surplus[after.elements()[element].key];
+    const Likenesses likenesses = new_hashes.likenesses(element, std::identity());
+    for (std::size_t i = 0; i < likenesses.size(); ++i) candidates.at(i).add(likenesses.at(i), element);
   }
   for (Candidates& list : candidates) list.seal();
 
-  // What stands for each unit in its readers' reads. One that was removed hands on what it read.
-  std::vector<std::size_t> stand_in(before.units().size(), no_unit);
-  for (std::size_t unit = 0; unit < before.units().size(); ++unit) {
-    const Unit& own = before.units()[unit];
+  // What stands for each element in its readers' reads. One that was removed hands on what it read.
+  std::vector<std::size_t> stand_in(before.elements().size(), no_element);
+  for (std::size_t element = 0; element < before.elements().size(); ++element) {
+    const Element& own = before.elements()[element];
     const Likenesses likenesses =
-        old_hashes.likenesses(unit, [&](std::size_t read) { return stand_in[read]; });
-    const auto is_free = [&](std::size_t other) { return pairing.before_of[other] == no_unit; };
+        old_hashes.likenesses(element, [&](std::size_t read) { return stand_in[read]; });
+    const auto is_free = [&](std::size_t other) { return pairing.before_of[other] == no_element; };
     // While some of this key must go without a partner, a loose likeness would take another's.
     const std::size_t usable = surplus[own.key] > 0 ? likenesses_with_reads : likenesses.size();
-    std::size_t& partner = pairing.after_of[unit];
-    for (std::size_t i = 0; i < usable && partner == no_unit; ++i)
+    std::size_t& partner = pairing.after_of[element];
+    for (std::size_t i = 0; i < usable && partner == no_element; ++i)
       partner = candidates.at(i).first_free(likenesses.at(i), is_free);
-    if (partner != no_unit) {
-      pairing.before_of[partner] = unit;
-      stand_in[unit] = partner;
+    if (partner != no_element) {
+      pairing.before_of[partner] = element;
+      stand_in[element] = partner;
     } else {
       --surplus[own.key];
-      if (!own.reads.empty()) stand_in[unit] = stand_in[own.reads.front().unit];
+      if (!own.reads.empty()) stand_in[element] = stand_in[own.reads.front().element];
     }
   }
   return pairing;

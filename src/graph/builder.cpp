@@ -6,61 +6,34 @@
 #include <utility>
 
 #include "fxpart/error.hpp"
+#include "graph/state.hpp"
 #include "graph/storage.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
 
 using detail::Draft;
-using detail::StringPool;
+using detail::NamedReference;
 
-/// Analyses recurse once for each level of nesting, and ids have 32 bits.
-constexpr std::size_t deepest_nesting = 100;
-constexpr std::size_t most_nodes = std::size_t{1} << 30U;
-
-/// One spelling for what releases and hand-written graphs spell in several ways.
-std::string_view intern_function(StringPool& strings, std::string_view target) {
+/// One spelling for what releases and hand-written graphs spell in several ways. The result may point into
+/// `buffer`.
+std::string_view function_spelling(std::string_view target, std::string& buffer) {
   if (target == "torch.ops.map_impl" || target.starts_with("torch._higher_order_ops.")) {
-    return strings.intern(fmt::format("higher_order.{}", text::last_part(target)));
+    buffer = fmt::format("higher_order.{}", text::last_part(target));
+    return buffer;
   }
   if (target.starts_with("_operator.")) target.remove_prefix(1);
   text::consume(target, "torch.ops.");
-  if (const std::size_t colons = target.find("::"); colons != text::npos && colons < target.find('.'))
-    return strings.intern(std::string(target).replace(colons, 2, "."));
-  return strings.intern(target);
+  const std::size_t colons = target.substr(0, target.find('.')).find("::");
+  if (colons == text::npos) return target;
+  return buffer.assign(target).replace(colons, 2, ".");
 }
 
-/// Neighbours mostly share their metadata, and comparing is cheaper than hashing.
-void intern_metadata(StringPool& strings, Metadata& meta, const Metadata& previous) {
-  const auto intern_frame = [&](SourceFrame& frame) {
-    frame = {strings.intern(frame.name), strings.intern(frame.callable)};
-  };
-  for (SourceFrame& frame : meta.source_fn_stack) intern_frame(frame);
-  if (meta.torch_fn) intern_frame(*meta.torch_fn);
-  for (std::size_t i = 0; i < meta.nn_module_stack.size(); ++i) {
-    ModuleFrame& frame = meta.nn_module_stack[i];
-    if (i < previous.nn_module_stack.size() && frame == previous.nn_module_stack[i]) {
-      frame = previous.nn_module_stack[i];
-    } else {
-      frame = {strings.intern(frame.key), strings.intern(frame.path), strings.intern(frame.class_name)};
-    }
-  }
-  meta.stack_trace =
-      meta.stack_trace == previous.stack_trace ? previous.stack_trace : strings.intern(meta.stack_trace);
-  meta.custom = strings.intern(meta.custom);
-}
-
-void intern_text(StringPool& strings, NodeSpec& node) {
-  node.target =
-      node.op == Op::call_function ? intern_function(strings, node.target) : strings.intern(node.target);
-  for (std::string_view& name : node.arg_names) name = strings.intern(name);
-  node.state.name = strings.intern(node.state.name);
-  text::consume(node.value.dtype, "torch.");
-  node.value.dtype = strings.intern(node.value.dtype);
-  if (node.value.shape) {
-    for (Dim& dim : *node.value.shape) dim.expression = strings.intern(dim.expression);
-  }
+bool is_foreign(const Draft& draft, const Argument& reference, NodeId id) {
+  const std::uint32_t meant = NamedReference::hash_in(reference);
+  const auto index = static_cast<std::size_t>(id);
+  return meant != 0 && (index >= draft.slots.size() || draft.slots[index].name_hash != meant);
 }
 
 }  // namespace
@@ -72,53 +45,86 @@ std::string detail::place_of(const Draft::Scope& scope, std::string_view node) {
 
 GraphBuilder::GraphBuilder() : draft_(std::make_shared<Draft>()) {}
 
-GraphBuilder::GraphBuilder(const Limits& limits) : GraphBuilder() { draft_->limits = limits; }
+GraphBuilder::GraphBuilder(const Limits& limits, Cancellation cancellation) : GraphBuilder() {
+  limits.check();
+  draft_->limits = limits;
+  draft_->cancellation = std::move(cancellation);
+}
 
 GraphBuilder::GraphBuilder(std::shared_ptr<Draft> draft, std::size_t scope)
     : draft_(std::move(draft)), scope_(scope) {}
 
 Argument GraphBuilder::reference(std::string_view name) {
-  const auto reserve_node = [&] {
-    if (const std::size_t most = std::min(draft_->limits.nodes, most_nodes); draft_->specs.size() >= most) {
+  detail::NodePool& nodes = *draft_->nodes;
+  const auto reserve_node = [&](std::uint32_t hash) {
+    if (const std::size_t most = draft_->limits.nodes; nodes.size() >= most) {
       throw InputError(
           InputError::Kind::too_large, place_of(draft_->scopes.at(scope_), name),
           fmt::format("the graph has more than {} (the limit nodes)", text::counted(most, "node")));
     }
-    draft_->specs.emplace_back().name = draft_->strings->copy(name);
-    draft_->slots.push_back({.scope = scope_});
-    return std::pair(draft_->specs.back().name, static_cast<NodeId>(draft_->specs.size() - 1));
+    nodes.reserve_node(name);
+    // A name's hash is never 0.
+    draft_->slots.push_back({.scope = static_cast<std::uint32_t>(scope_), .name_hash = hash | 1U});
+    return nodes.size() - 1;
   };
-  return draft_->scopes.at(scope_).names.find_or_add(name, reserve_node).second;
+  const std::uint32_t number =
+      draft_->scopes.at(scope_).names.find_or_add(name, nodes.name_of(), reserve_node);
+  return NamedReference::make(NodeId{number}, draft_->slots[number].name_hash);
 }
 
 bool GraphBuilder::contains(std::string_view name) const {
-  const auto* found = draft_->scopes.at(scope_).names.find(name);
-  return found != nullptr && draft_->slots[static_cast<std::size_t>(found->second)].added;
+  const auto number = draft_->scopes.at(scope_).names.find(name, draft_->nodes->name_of());
+  return number && draft_->slots[*number].added;
 }
 
 Argument GraphBuilder::add(NodeSpec node) {
+  draft_->cancellation.poll();
   Draft::Scope& scope = draft_->scopes.at(scope_);
   const auto refuse = [&](const char* cause) {
     return InputError(InputError::Kind::invalid, place_of(scope, node.name), cause);
   };
   if (node.name.empty()) throw refuse("a node needs a name");
+  // An inner tensor's state follows from its operand's, whatever the spec of a copied node says.
+  if (node.op == Op::call_function && node.target == inner_tensor_operator) node.state = {};
   if (node.state.kind != StateKind::none && node.op != Op::placeholder && node.op != Op::get_attr) {
     throw refuse("only a placeholder or a get_attr can be state");
   }
   if (node.arg_names.size() > node.args.size()) throw refuse("it has more argument names than arguments");
-  const auto id = std::get<NodeId>(reference(node.name).variant());
+  NamedReference::for_each(node.args, node.kwargs, [&](const Argument& input, NodeId input_id) {
+    if (is_foreign(*draft_, input, input_id))
+      throw refuse("it reads a node of another graph; to copy a node, use GraphBuilder::copy or spec_for");
+  });
+  Argument added = reference(node.name);
+  const auto id = std::get<NodeId>(added.variant());
   const auto index = static_cast<std::size_t>(id);
   if (draft_->slots[index].added) throw refuse("duplicate name: the graph already has a node of that name");
 
-  const std::size_t previous = scope.added.empty() ? index : static_cast<std::size_t>(scope.added.back());
-  intern_metadata(*draft_->strings, node.meta, draft_->specs[previous].meta);
-  intern_text(*draft_->strings, node);
-  node.name = draft_->specs[index].name;
-  draft_->specs[index] = std::move(node);
+  std::string respelled;
+  if (node.op == Op::call_function) node.target = function_spelling(node.target, respelled);
+  text::consume(node.value.dtype, "torch.");
+  draft_->slots[index].op = node.op;
+  draft_->nodes->fill((*draft_->nodes)[index], std::move(node));
   draft_->slots[index].added = true;
   scope.added.push_back(id);
-  return id;
+  return added;
 }
+
+NodeSpec GraphBuilder::spec_for(Node node, const InputMap& inputs) {
+  if (!node) throw QueryError("a null node cannot be copied");
+  if (const Subgraph* original = node.nested();
+      original != nullptr && !draft_->scopes.at(scope_).children.contains(original->name)) {
+    GraphBuilder inner = nested(original->name);
+    for (const Node inner_node : original->nodes) inner.copy(inner_node);
+  }
+  NodeSpec spec = detail::spec_of(node);
+  NamedReference::for_each(spec.args, spec.kwargs, [&](Argument& argument, NodeId id) {
+    const Node input = node.resolve(id);
+    argument = inputs ? inputs(input) : reference(input.name());
+  });
+  return spec;
+}
+
+Argument GraphBuilder::copy(Node node, const InputMap& inputs) { return add(spec_for(node, inputs)); }
 
 Argument GraphBuilder::placeholder(std::string_view name, Value value) {
   return add({.name = name, .op = Op::placeholder, .target = name, .value = std::move(value)});
@@ -149,8 +155,7 @@ GraphBuilder GraphBuilder::nested(std::string_view name) {
   if (name.empty())
     throw InputError(InputError::Kind::invalid, fmt::format("graph '{}'", path),
                      "a nested graph needs a name");
-  if (const std::size_t deepest = std::min(draft_->limits.graph_depth, deepest_nesting);
-      text::split(path, '.').size() > deepest) {
+  if (const std::size_t deepest = draft_->limits.graph_depth; text::split(path, '.').size() > deepest) {
     throw InputError(InputError::Kind::too_large, fmt::format("graph '{}'", name),
                      fmt::format("graphs are nested more than {} deep (the limit graph_depth)", deepest));
   }
@@ -164,9 +169,11 @@ GraphBuilder GraphBuilder::nested(std::string_view name) {
 }
 
 Graph GraphBuilder::build(Provenance provenance) {
+  std::ranges::stable_sort(provenance.ranges, {}, &SizeRange::expression);
   scope_ = 0;
   Draft next;
   next.limits = draft_->limits;
+  next.cancellation = draft_->cancellation;
   return Graph(detail::assemble(std::exchange(*draft_, std::move(next)), std::move(provenance)));
 }
 

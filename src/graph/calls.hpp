@@ -3,29 +3,28 @@
 // A call with several results and the getitem nodes that pick them act as one operation.
 
 #include <algorithm>
+#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "fxpart/graph.hpp"
-#include "graph/sort_unique.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 
-/// The call whose result a getitem picks, at any depth. Any other node is its own producer.
-inline Node producer_of(Node node) {
-  while (node.is_getitem()) node = node.inputs().front();
-  return node;
-}
+inline Node producer_of(Node node) { return node.producer(); }
 
 /// A node's metadata. A getitem that has none, as in a hand-written graph, takes its producer's.
-inline const Metadata& source_metadata(Node node) {
-  const Metadata& own = node.meta();
+inline MetadataView source_metadata(Node node) {
+  const MetadataView own = node.meta_view();
   const bool is_bare =
       node.is_getitem() && !own.torch_fn && own.source_fn_stack.empty() && own.nn_module_stack.empty();
-  return is_bare ? producer_of(node).meta() : own;
+  return is_bare ? producer_of(node).meta_view() : own;
 }
 
 /// Whether `torch_fn` names only the `no_grad` or autocast block that the call was inlined from.
-inline bool names_only_wrapper(const Metadata& meta) {
+inline bool names_only_wrapper(const MetadataView& meta) {
   return meta.torch_fn && meta.torch_fn->name.starts_with("wrap_with_");
 }
 
@@ -50,6 +49,12 @@ inline bool runs_nested_graph(Node call) {
 inline Node first_operand(Node call) {
   if (!call.args().empty()) return call.resolve(call.args().front());
   return call.kwargs().empty() ? Node() : call.resolve(call.kwargs().front().second);
+}
+
+inline std::string join_names(std::span<const Node> nodes, std::string_view separator = ", ") {
+  std::string joined;
+  for (const Node node : nodes) joined.append(joined.empty() ? "" : separator).append(node.name());
+  return joined;
 }
 
 }  // namespace fxpart

@@ -7,8 +7,8 @@
 #include <charconv>
 #include <utility>
 
-#include "graph/saturating.hpp"
-#include "graph/text.hpp"
+#include "support/saturating.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -31,13 +31,24 @@ Value Value::tensor(std::string_view dtype, const std::vector<std::int64_t>& siz
   return {.kind = ValueKind::tensor, .dtype = dtype, .shape = std::move(shape)};
 }
 
-std::int64_t Value::bytes() const {
-  if (kind != ValueKind::tensor || !shape) return 0;
+std::optional<std::int64_t> Value::known_bytes() const {
+  if (kind == ValueKind::size || kind == ValueKind::scalar) return 0;
+  if (kind != ValueKind::tensor) return std::nullopt;
+  if (is_subclass) return inner_bytes > 0 ? std::optional(inner_bytes) : std::nullopt;
+  if (!shape) return std::nullopt;
   std::int64_t total = element_bytes(dtype);
-  for (const Dim& dim : *shape)
-    total = saturating_multiply(total, std::max<std::int64_t>(dim.size.value_or(0), 0));
+  for (const Dim& dim : *shape) {
+    const std::int64_t size = dim.size.value_or(-1);
+    if (size == 0 && dim.expression.empty()) return 0;
+    total = saturating_multiply(total, std::max<std::int64_t>(size, 0));
+  }
+  const auto is_known = [](const Dim& dim) { return dim.size.value_or(-1) >= 0; };
+  if (total == 0 && (element_bytes(dtype) == 0 || !std::ranges::all_of(*shape, is_known)))
+    return std::nullopt;
   return total;
 }
+
+std::int64_t Value::bytes() const { return known_bytes().value_or(0); }
 
 std::optional<bool> Provenance::predates(int major_version, int minor_version) const {
   const char* const end = torch_version.data() + torch_version.size();
@@ -62,6 +73,7 @@ std::string_view to_string(StateKind kind) {
 std::string to_string(const Value& value) {
   if (value.kind == ValueKind::unknown) return {};
   std::string result(value.dtype.empty() ? to_string(value.kind) : value.dtype);
+  if (!value.expression.empty()) result.append(" ").append(value.expression);
   if (!value.shape) return result;
   std::vector<std::string> sizes;
   for (const Dim& dim : *value.shape) {
@@ -71,7 +83,14 @@ std::string to_string(const Value& value) {
       sizes.push_back(dim.size ? std::to_string(*dim.size) : "?");
     }
   }
-  return fmt::format("{}[{}]", result, fmt::join(sizes, ", "));
+  return fmt::format("{}[{}]{}", result, fmt::join(sizes, ", "), value.is_subclass ? " subclass" : "");
+}
+
+std::string to_string(const SizeRange& range) {
+  if (range.min && range.max) return fmt::format("{} <= {} <= {}", *range.min, range.expression, *range.max);
+  if (range.min) return fmt::format("{} >= {}", range.expression, *range.min);
+  if (range.max) return fmt::format("{} <= {}", range.expression, *range.max);
+  return range.expression + " unbounded";
 }
 
 }  // namespace fxpart

@@ -18,7 +18,7 @@ MetadataIndex index_metadata(std::span<const NodeRecord> records) {
       std::vector<NodeId>& calls = index.calls_by_class[position->second].second;
       if (calls.empty() || calls.back() != node.id()) calls.push_back(node.id());
     };
-    const Metadata& meta = source_metadata(node);
+    const MetadataView meta = source_metadata(node);
     for (const ModuleFrame& frame : meta.nn_module_stack) add(frame.class_name);
     if (!meta.source_fn_stack.empty()) add(meta.source_fn_stack.back().callable);
     if (!meta.torch_fn || meta.nn_module_stack.empty() || names_only_wrapper(meta))

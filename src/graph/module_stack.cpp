@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -31,12 +31,12 @@ bool wildcard_match(const Sequence& glob, const Sequence& items, const IsStar& i
   return g == glob.size();
 }
 
+}  // namespace
+
 bool part_fits(std::string_view glob, std::string_view part) {
   return wildcard_match(
       glob, part, [](char c) { return c == '*'; }, [](char g, char c) { return g == '?' || g == c; });
 }
-
-}  // namespace
 
 bool glob_covers(std::string_view glob, std::string_view path) {
   if (glob.empty()) return true;
@@ -49,7 +49,7 @@ bool glob_covers(std::string_view glob, std::string_view path) {
 
 bool in_modules(Node node, std::span<const std::string> globs) {
   const std::span<const ModuleFrame> stack = enclosing_modules(node);
-  const std::string_view innermost = node.is_state() ? node.state().name : node.module_path();
+  const std::string_view innermost = innermost_path(node);
   return std::ranges::any_of(globs, [&](const std::string& glob) {
     // A shared module keeps its first path wherever it is called, so outer frames count too.
     return glob_covers(glob, innermost) || std::ranges::any_of(stack, [&](const ModuleFrame& frame) {

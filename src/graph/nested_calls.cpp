@@ -32,9 +32,8 @@ std::vector<Node> operands_for(Node call, const Subgraph& nested) {
 
 }  // namespace
 
-void bind_nested_graphs(GraphStorage& storage, std::span<NodeSpec* const> specs) {
+void bind_nested_graphs(GraphStorage& storage) {
   if (storage.subgraphs.size() == 1) return;
-  // A nested graph follows its parent, so state reaches any depth in one pass.
   for (const NodeRecord& record : storage.records) {
     const Node call(&record);
     if (!call.is_call()) continue;
@@ -43,14 +42,6 @@ void bind_nested_graphs(GraphStorage& storage, std::span<NodeSpec* const> specs)
       Subgraph& nested =
           storage.subgraphs[static_cast<std::size_t>(input.nested() - storage.subgraphs.data())];
       nested.calls.push_back({call, operands_for(call, nested)});
-      if (nested.calls.size() > 1) continue;
-      const std::vector<Node>& operands = nested.calls.front().operands;
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (!operands[i] || !operands[i].is_state()) continue;
-        const std::size_t placeholder = nested.placeholders[i].index();
-        specs[placeholder]->state = operands[i].state();
-        storage.records[placeholder].is_state = true;
-      }
     }
   }
 }

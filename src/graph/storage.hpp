@@ -2,45 +2,24 @@
 
 // What stands behind a Graph and a GraphBuilder.
 
+#include <cstdint>
 #include <deque>
-#include <limits>
+#include <functional>
 #include <map>
 #include <memory>
-#include <memory_resource>
+#include <mutex>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
+#include "fxpart/cancellation.hpp"
 #include "fxpart/graph.hpp"
 #include "fxpart/limits.hpp"
-#include "graph/name_map.hpp"
+#include "graph/node_pool.hpp"
+#include "support/hash_index.hpp"
 
 namespace fxpart::detail {
-
-/// Owns text. Equal strings that `intern` returns have the same address, so analyses may compare and hash
-/// targets, metadata and dtypes by `data()`.
-class StringPool {
- public:
-  std::string_view intern(std::string_view text) {
-    if (text.empty()) return {};
-    return interned_.find_or_add(text, [&] { return std::pair(copy(text), std::monostate()); }).first;
-  }
-
-  /// For text that is unlikely to recur.
-  std::string_view copy(std::string_view text) {
-    if (text.empty()) return {};
-    auto* stored = static_cast<char*>(arena_.allocate(text.size(), 1));
-    return {stored, text.copy(stored, text.size())};
-  }
-
- private:
-  std::pmr::monotonic_buffer_resource arena_;
-  NameMap<std::monostate> interned_;
-};
-
-/// In a finished graph, a name that was referred to and neither added nor read has the id `never_added`.
-using NameTable = NameMap<NodeId>;
-constexpr NodeId never_added{std::numeric_limits<std::uint32_t>::max()};
 
 /// Lets a question about sources visit only the calls that it concerns. Each list is in graph order.
 struct MetadataIndex {
@@ -54,43 +33,91 @@ struct MetadataIndex {
 
 MetadataIndex index_metadata(std::span<const NodeRecord> records);
 
-struct GraphStorage {
+/// An Argument that names a node carries a hash of that node's name. Ids alone do not tell graphs apart.
+struct NamedReference {
+  static Argument make(NodeId id, std::uint32_t name_hash) {
+    Argument reference(id);
+    reference.name_hash_ = name_hash;
+    return reference;
+  }
+
+  /// 0 if the argument was made from a bare id.
+  static std::uint32_t hash_in(const Argument& reference) { return reference.name_hash_; }
+
+  /// Calls `visit(Argument&, NodeId)` for each argument, at any depth, that names a node.
+  template <class Visit>
+  static void for_each(Argument::List& args, Argument::Dict& kwargs, const Visit& visit) {
+    const auto visit_with_id = [&](Argument& reference) {
+      visit(reference, std::get<NodeId>(reference.value_));
+    };
+    for (Argument& argument : args) Argument::walk(argument, visit_with_id);
+    for (auto& keyword : kwargs) Argument::walk(keyword.second, visit_with_id);
+  }
+};
+
+struct SharedAnalyses;
+
+struct GraphStorage : std::enable_shared_from_this<GraphStorage> {
   static const GraphStorage& of(const Graph& graph) { return *graph.storage_; }
-  std::unique_ptr<StringPool> strings;
-  std::deque<NodeSpec> specs;
+  std::unique_ptr<NodePool> nodes;
+  /// By a node's number in the pool. `no_vertex` for a name that was referred to and neither added nor read.
+  std::vector<std::uint32_t> id_by_number;
   std::vector<NodeRecord> records;
-  /// Every id once and in order, then all input lists, then all user lists.
+  /// Every id once and in order, then the edges of each node.
   std::vector<NodeId> ids;
   std::vector<Subgraph> subgraphs;
-  /// Parallel to `subgraphs`.
-  std::vector<NameTable> names;
+  /// Numbers in the pool, parallel to `subgraphs`.
+  std::vector<HashIndex> names;
   std::vector<std::string_view> targets;
   MetadataIndex index;
   Provenance provenance;
+  /// Only `SharedAnalyses::of` touches these.
+  mutable std::mutex analyses_mutex;
+  mutable std::shared_ptr<const SharedAnalyses> analyses;
+
+  /// The node of that name in the subgraph at that position. Null if there is none.
+  [[nodiscard]] Node find(std::size_t subgraph, std::string_view name) const;
+
+  /// A copy of a constant that lasts as long as the graph. Equal constants share one. Any thread may call it.
+  const Argument& keep(const Argument& constant) const;
+
+ private:
+  friend class fxpart::Node;
+
+  /// Guards the copies below, which are made on demand.
+  mutable std::mutex copies_mutex_;
+  mutable std::unordered_map<NodeId, Metadata> metadata_;
+  mutable std::unordered_map<NodeId, NodeSpec> specs_;
+  mutable std::map<std::string, Argument> constants_;
 };
 
-/// Nodes as they were added. Their ids index `specs`, and change when the graph is assembled.
+/// Nodes as they were added. Their ids index `nodes`, and change when the graph is assembled.
 struct Draft {
   struct Scope {
     std::string name;
     std::string path;
-    NameTable names;
+    HashIndex names;
     std::vector<NodeId> added;
     std::map<std::string, std::size_t, std::less<>> children;
   };
 
   struct Slot {
-    std::size_t scope = 0;
+    std::uint32_t scope = 0;
+    std::uint32_t name_hash = 0;
+    Op op = Op::call_function;
     /// False for a node that is so far only referred to.
     bool added = false;
   };
 
-  std::unique_ptr<StringPool> strings = std::make_unique<StringPool>();
-  std::deque<NodeSpec> specs;
+  std::unique_ptr<NodePool> nodes = std::make_unique<NodePool>();
   std::vector<Slot> slots;
   std::deque<Scope> scopes = std::deque<Scope>(1);
   Limits limits;
+  Cancellation cancellation;
 };
+
+/// A copy that the graph does not keep. Its text points into the graph.
+NodeSpec spec_of(Node node);
 
 /// Such as "node 'relu' of graph 'true_graph_0'", for errors.
 std::string place_of(const Draft::Scope& scope, std::string_view node);
@@ -98,7 +125,7 @@ std::string place_of(const Draft::Scope& scope, std::string_view node);
 /// Checks and orders a draft, and links its nodes.
 std::shared_ptr<const GraphStorage> assemble(Draft draft, Provenance provenance);
 
-/// Fills in each subgraph's calls, and marks the placeholders that they feed with state.
-void bind_nested_graphs(GraphStorage& storage, std::span<NodeSpec* const> specs);
+/// Fills in each subgraph's calls.
+void bind_nested_graphs(GraphStorage& storage);
 
 }  // namespace fxpart::detail

@@ -1,12 +1,14 @@
 #include "io/bytes.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
+#include <cstdint>
 #include <fstream>
+#include <new>
 #include <system_error>
 
 #include "fxpart/error.hpp"
@@ -36,36 +38,34 @@ Encoding detect_encoding(std::string_view bytes) {
   return {};
 }
 
-void append_utf8(std::string& text, std::uint32_t point) {
-  constexpr std::array<std::uint32_t, 3> limits{0x80, 0x800, 0x10000};
-  constexpr std::array<std::uint32_t, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
-  auto more = static_cast<std::size_t>(std::ranges::upper_bound(limits, point) - limits.begin());
-  text += static_cast<char>(leads.at(more) | (point >> (6 * more)));
-  while (more-- > 0) text += static_cast<char>(0x80U | ((point >> (6 * more)) & 0x3FU));
-}
-
-std::string transcode(std::string_view bytes, Encoding encoding) {
+/// A code unit that stands for no character becomes U+FFFD.
+std::string transcode(PaddedText& bytes, Encoding encoding) {
   if (bytes.size() % encoding.unit != 0) {
     throw InputError(Kind::truncated, fmt::format("byte {}", bytes.size()),
                      fmt::format("truncated: the UTF-{} text ends inside a character", 8 * encoding.unit));
   }
-  const auto unit_at = [&](std::size_t at) {
-    std::uint32_t unit = 0;
-    for (std::size_t i = 0; i < encoding.unit && at < bytes.size(); ++i) {
-      unit = (unit << 8U) |
-             static_cast<unsigned char>(bytes[at + (encoding.big_endian ? i : encoding.unit - 1 - i)]);
-    }
-    return unit;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += encoding.unit) {
-    std::uint32_t point = unit_at(at);
-    if (point >> 10U == 0x36 && unit_at(at + encoding.unit) >> 10U == 0x37) {
-      at += encoding.unit;
-      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit_at(at) & 0x3FFU);
-    }
-    append_utf8(text, point >> 11U == 0x1B || point > 0x10FFFF ? 0xFFFD : point);
+  const std::string name = fmt::format("UTF-{}{}", 8 * encoding.unit, encoding.big_endian ? "BE" : "LE");
+  // No code unit takes more than twice its size in UTF-8.
+  std::string text(2 * bytes.size(), '\0');
+  iconv_t converter = ::iconv_open("UTF-8", name.c_str());
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {  // NOLINT(*-reinterpret-cast)
+    if (errno == ENOMEM) throw std::bad_alloc();
+    throw InputError(Kind::unreadable, "",
+                     fmt::format("this system cannot read {}; save the file as UTF-8", name));
   }
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  while (::iconv(converter, &from, &unread, &to, &room) == static_cast<std::size_t>(-1)) {
+    const std::size_t written = "\uFFFD"sv.copy(to, room);
+    to += written;
+    room -= written;
+    from += encoding.unit;
+    unread -= encoding.unit;
+  }
+  ::iconv_close(converter);
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -107,12 +107,13 @@ void check_unpacked_size(std::uintmax_t size, const Limits& limits, const std::s
                      fmt::format("it holds more than {} bytes (the limit unpacked_bytes)", most));
 }
 
-std::string read_all(std::istream& stream, const Limits& limits) {
+std::string read_all(std::istream& stream, const Context& context) {
   std::string bytes;
   std::string block(std::size_t{1} << 16U, '\0');
   while (stream.read(block.data(), static_cast<std::streamsize>(block.size())).gcount() > 0) {
+    context.cancellation.poll();
     bytes.append(block, 0, static_cast<std::size_t>(stream.gcount()));
-    if (!bytes.starts_with("PK")) check_unpacked_size(bytes.size(), limits);
+    if (!bytes.starts_with("PK")) check_unpacked_size(bytes.size(), context.limits);
   }
   if (stream.bad())
     throw InputError(Kind::unreadable, fmt::format("byte {}", bytes.size()), "reading failed");
@@ -121,7 +122,7 @@ std::string read_all(std::istream& stream, const Limits& limits) {
 
 PaddedText to_utf8(PaddedText bytes) {
   if (const Encoding encoding = detect_encoding(bytes.view()); encoding.unit > 1) {
-    bytes = PaddedText(transcode(bytes.view(), encoding));
+    bytes = PaddedText(transcode(bytes, encoding));
   }
   return bytes.view().starts_with("\xEF\xBB\xBF") ? PaddedText(bytes.view().substr(3)) : std::move(bytes);
 }

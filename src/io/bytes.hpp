@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "fxpart/limits.hpp"
+#include "fxpart/context.hpp"
 
 namespace fxpart {
 
@@ -32,7 +32,7 @@ class PaddedText {
 /// These throw InputError, without the file's name.
 std::ifstream open_file(const std::filesystem::path& file);
 /// The limit does not apply to an archive, whose weights are never unpacked.
-std::string read_all(std::istream& stream, const Limits& limits = {});
+std::string read_all(std::istream& stream, const Context& context = {});
 void check_unpacked_size(std::uintmax_t size, const Limits& limits, const std::string& place = {});
 
 /// UTF-8 without a byte order mark, from UTF-8, UTF-16 or UTF-32 with or without one.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 
-#include "io/export_text.hpp"
+#include "io/executorch.hpp"
 
 namespace fxpart::exported {
 namespace {
@@ -24,6 +26,10 @@ constexpr auto dtypes = std::to_array<Code>({
     {11, "complex128"},
     {12, "bool"},
     {13, "bfloat16"},
+    // ExecuTorch's codes. PyTorch uses none from 14 to 27.
+    {14, "uint16"},
+    {15, "float8_e5m2"},
+    {16, "float8_e4m3fn"},
     {28, "uint16"},
     {29, "float8_e4m3fn"},
     {30, "float8_e5m2"},
@@ -59,7 +65,17 @@ Argument mention(Body& body, Mention mention) {
   return static_cast<NodeId>(body.mentions.size() - 1);
 }
 
+/// An open slice ends at the largest integer, which a tool that holds numbers as doubles rounds up.
+void restore_open_end(Input& input) {
+  const auto* number = input.argument.get_if<Literal>();
+  if (number != nullptr && number->text == "9223372036854775808" &&
+      text::is_one_of(input.name, {"start", "end", "max"}))
+    input.argument = std::numeric_limits<std::int64_t>::max();
+}
+
 }  // namespace
+
+std::string dtype_name(std::int64_t code) { return name_of(dtypes, code); }
 
 void BodyParser::read_body(Json& value, Body& body) {
   int lists = 0;
@@ -68,11 +84,16 @@ void BodyParser::read_body(Json& value, Body& body) {
       (key == "inputs" ? body.inputs : body.outputs) = read_arguments(member, body);
       ++lists;
     } else if (key == "nodes") {
-      json_.items(member, [&](Json& item) { body.calls.push_back(read_call(item, body)); });
+      body.calls_text = member.raw_json_token().data();
+      read_calls(member, body);
       ++lists;
     } else if (key == "tensor_values") {
+      read_tensors(member, body);
+    } else if (text::is_one_of(key, {"sym_int_values", "sym_bool_values", "sym_float_values"})) {
+      const ValueKind kind = key == "sym_int_values" ? ValueKind::size : ValueKind::scalar;
       json_.members(member, [&](std::string_view name, Json& description) {
-        read_tensor(description, body.tensors.emplace_back(name, Value{.kind = ValueKind::tensor}).second);
+        body.symbolic_values.emplace_back(
+            name, Value{.kind = kind, .expression = read_symbolic_value(description)});
         return true;
       });
     } else if (key == "is_single_tensor_return") {
@@ -85,8 +106,19 @@ void BodyParser::read_body(Json& value, Body& body) {
   if (lists != 3) json_.expected(R"(a graph with "inputs", "nodes" and "outputs")");
 }
 
-Call BodyParser::read_call(Json& value, Body& body) {
-  Call call;
+void BodyParser::read_calls(Json& value, Body& body) {
+  json_.items(value, [&](Json& item) { body.calls.push_back(read_call(item, body)); });
+}
+
+void BodyParser::read_tensors(Json& value, Body& body) {
+  json_.members(value, [&](std::string_view name, Json& description) {
+    read_tensor(description, body.tensors.emplace_back(name, Value{.kind = ValueKind::tensor}).second);
+    return true;
+  });
+}
+
+StoredCall BodyParser::read_call(Json& value, Body& body) {
+  StoredCall call;
   json_.members(value, [&](std::string_view key, Json& member) {
     if (key == "target") {
       call.target = json_.string(member);
@@ -107,6 +139,7 @@ Call BodyParser::read_call(Json& value, Body& body) {
     return true;
   });
   if (call.target.empty()) json_.expected(R"(a node with a "target")");
+  unpack_executorch_call(call, body);
   return call;
 }
 
@@ -128,10 +161,11 @@ Input BodyParser::read_input(Json& value, Body& body) {
     return true;
   });
   if (!has_argument) json_.expected(R"(an input with an "arg")");
+  restore_open_end(input);
   return input;
 }
 
-void BodyParser::read_metadata(Json& value, Call& call) {
+void BodyParser::read_metadata(Json& value, StoredCall& call) {
   json_.members(value, [&](std::string_view key, Json& member) {
     if (key == "stack_trace") {
       call.stack_trace = json_.string(member);
@@ -225,7 +259,7 @@ std::optional<Argument> BodyParser::read_mention(std::string_view kind, Json& va
   if (kind == "as_optional_tensor") return read_argument(value, body);
   if (kind == "as_nested_tensors")
     return read_list(value, [&](Json& inner) { return read_list(inner, tensor); });
-  if (kind == "as_custom_obj") return mention(body, {read_name(value), ValueKind::object});
+  if (kind == "as_custom_obj") return read_custom_object(value, body);
   if (kind == "as_graph") return read_nested_graph(value, body);
   if (kind != "as_string_to_argument") return std::nullopt;
   Argument::Dict entries;
@@ -237,11 +271,7 @@ std::optional<Argument> BodyParser::read_mention(std::string_view kind, Json& va
 }
 
 std::optional<Argument> BodyParser::read_constant(std::string_view kind, Json& value) {
-  // 2.4 and 2.5 file some bools under `as_int`.
-  const auto whole = [&](Json& item) {
-    const char first = JsonWalker::first_character(item);
-    return first == 't' || first == 'f' ? Argument(json_.boolean(item)) : Argument(json_.integer(item));
-  };
+  const auto whole = [&](Json& item) { return read_whole_number(item); };
   const auto real = [&](Json& item) { return Argument(json_.real(item)); };
   const auto string = [&](Json& item) { return Argument(std::string(json_.string(item))); };
   const auto named = [&](std::span<const Code> codes) {
@@ -288,6 +318,36 @@ Argument BodyParser::read_nested_graph(Json& value, Body& body) {
   return mention(body, std::move(graph));
 }
 
+/// An object that is a constant, and no input or result, is pickled under a name that no node has.
+Argument BodyParser::read_custom_object(Json& value, Body& body) {
+  std::string_view name;
+  std::string_view class_name = "object";
+  json_.members(value, [&](std::string_view key, Json& member) {
+    if (key != "name" && key != "class_fqn") return false;
+    (key == "name" ? name : class_name) = json_.string(member);
+    return true;
+  });
+  if (name.empty()) json_.expected(R"(a "name")");
+  if (name.starts_with("_custom_obj_")) return Literal{fmt::format("<{}>", class_name)};
+  return mention(body, {name, ValueKind::object});
+}
+
+/// An integer that needs more than 64 bits with its sign is kept as its digits.
+Argument BodyParser::read_whole_number(Json& value) {
+  // 2.4 and 2.5 file some bools under `as_int`.
+  const char first = JsonWalker::first_character(value);
+  if (first == 't' || first == 'f') return json_.boolean(value);
+  const std::string_view token = text::trim(value.raw_json_token());
+  const std::string_view digits = token.substr(first == '-' ? 1 : 0);
+  const std::string_view largest = first == '-' ? "9223372036854775808" : "9223372036854775807";
+  const bool is_large = std::pair(digits.size(), digits) > std::pair(largest.size(), largest);
+  // This is how JavaScript prints the largest integer.
+  const bool is_rounded = digits == "9223372036854776000";
+  if (is_large && !is_rounded && text::is_number(digits) && digits.front() != '0')
+    return Literal{std::string(token)};
+  return json_.integer(value);
+}
+
 Argument BodyParser::read_device(Json& value) {
   std::string type;
   std::string index;
@@ -307,7 +367,9 @@ Argument BodyParser::read_complex(Json& value) {
     (key == "real" ? real : imaginary) = json_.real(member);
     return true;
   });
-  return Literal{real == 0 ? fmt::format("{}j", imaginary) : fmt::format("({}{:+}j)", real, imaginary)};
+  // As Python prints it: the real part of `-2j` is a negative zero, which shows.
+  const bool is_imaginary = real == 0 && !std::signbit(real);
+  return Literal{is_imaginary ? fmt::format("{}j", imaginary) : fmt::format("({}{:+}j)", real, imaginary)};
 }
 
 void BodyParser::read_tensor(Json& value, Value& tensor) {
@@ -339,15 +401,39 @@ Dim BodyParser::read_dim(Json& value) {
     } else if (key == "as_expr") {
       dim = read_dim(member);
     } else if (key == "expr_str") {
-      const auto [entry, is_new] = expressions_.emplace(json_.string(member), "");
-      if (is_new) entry->second = keep(readable_expression(entry->first));
-      dim.expression = entry->second;
+      dim.expression = read_expression(member);
     } else {
       return false;
     }
     return true;
   });
   return dim;
+}
+
+std::string_view BodyParser::read_expression(Json& value) {
+  const auto [entry, is_new] = expressions_.emplace(json_.string(value), "");
+  if (is_new) entry->second = keep(normalize_expression(entry->first));
+  return entry->second;
+}
+
+/// Reads an expression or a constant. 2.1 writes the expression of a bool as a bare string.
+std::string_view BodyParser::read_symbolic_value(Json& value) {
+  if (JsonWalker::first_character(value) == '"') return read_expression(value);
+  std::string_view expression;
+  if (JsonWalker::first_character(value) != '{') {
+    json_.skip(value);
+    return expression;
+  }
+  json_.members(value, [&](std::string_view key, Json& member) {
+    if (key == "as_expr" || key == "expr_str") {
+      expression = read_symbolic_value(member);
+      return true;
+    }
+    const std::optional<Argument> constant = read_constant(key, member);
+    if (constant) expression = keep(normalize_expression(to_string(*constant)));
+    return constant.has_value();
+  });
+  return expression;
 }
 
 std::string_view BodyParser::keep(std::string text) { return *kept_.insert(std::move(text)).first; }

@@ -9,6 +9,9 @@
 
 namespace fxpart::exported {
 
+/// PyTorch's name for a scalar type code, such as `float32`.
+std::string dtype_name(std::int64_t code);
+
 /// Reads the graphs of export JSON: their calls, arguments and tensor descriptions.
 class BodyParser {
  public:
@@ -17,13 +20,16 @@ class BodyParser {
   explicit BodyParser(JsonWalker& walker) : json_(walker) {}
 
   void read_body(Json& value, Body& body);
+  /// These append a graph's `nodes` and its `tensor_values`.
+  void read_calls(Json& value, Body& body);
+  void read_tensors(Json& value, Body& body);
   /// The member `name` of an object, or the bare string that early releases write in its place.
   std::string_view read_name(Json& value);
 
  private:
-  Call read_call(Json& value, Body& body);
+  StoredCall read_call(Json& value, Body& body);
   Input read_input(Json& value, Body& body);
-  void read_metadata(Json& value, Call& call);
+  void read_metadata(Json& value, StoredCall& call);
 
   Argument read_argument(Json& value, Body& body);
   Argument::List read_arguments(Json& value, Body& body);
@@ -31,6 +37,8 @@ class BodyParser {
   std::optional<Argument> read_constant(std::string_view kind, Json& value);
   Argument read_symbolic(Json& value, ValueKind kind, Body& body);
   Argument read_nested_graph(Json& value, Body& body);
+  Argument read_custom_object(Json& value, Body& body);
+  Argument read_whole_number(Json& value);
   Argument read_device(Json& value);
   Argument read_complex(Json& value);
   void skip_unknown_argument(Json& value);
@@ -39,6 +47,8 @@ class BodyParser {
 
   void read_tensor(Json& value, Value& tensor);
   Dim read_dim(Json& value);
+  std::string_view read_expression(Json& value);
+  std::string_view read_symbolic_value(Json& value);
   std::string_view keep(std::string text);
 
   JsonWalker& json_;

@@ -1,46 +1,55 @@
 // Reads the outer parts of export JSON: its versions and its signature.
 
+#include <charconv>
+#include <cmath>
+
 #include "io/export_document.hpp"
 
 #include "io/export_body.hpp"
+#include "io/export_pieces.hpp"
+#include "ops/log.hpp"
 
 namespace fxpart::exported {
 namespace {
 
 using Json = JsonWalker::Json;
 
-static_assert(PaddedText::padding >= simdjson::SIMDJSON_PADDING);
-
 constexpr std::int64_t newest_major_schema = 8;
 
-/// Files from before 2.5 name no release, but their schema version tells it.
+/// Files from before 2.5 name no release, but their schema version tells it. ExecuTorch has gone on
+/// counting from 5.3, and writes that schema for the graphs of every release.
 std::string release_of_schema(std::int64_t major_version, std::int64_t minor_version) {
   if (major_version <= 1) return "2.1";
   if (major_version < 5) return "2.2";
+  if (major_version == 5 && minor_version > 3) return "";
   if (major_version == 5) return minor_version <= 1 ? "2.3" : "2.4";
   return major_version < 8 ? "2.5" : "";
 }
 
 class DocumentParser {
  public:
-  explicit DocumentParser(const Limits& limits) : json_(limits) {}
+  explicit DocumentParser(const Context& context) : json_(context.limits, context.cancellation) {}
 
   /// False if the document is no exported program. With `version_only`, all else is merely checked.
-  bool read(PaddedText& text, bool version_only) {
-    simdjson::ondemand::document root =
-        parser_.iterate(text.data(), text.size(), text.size() + PaddedText::padding);
-    simdjson::ondemand::object object;
-    if (root.get_object().get(object) != simdjson::SUCCESS) json_.expected("an object");
-    json_.members(object, [&](std::string_view key, Json& member) {
-      if (key == "schema_version") return read_schema_version(member), true;
-      return !version_only && read_member(key, member);
+  bool read(const PaddedText& text, bool version_only = false) {
+    simdjson::ondemand::parser parser;
+    json_.read_document(parser, text.view(), [&](simdjson::ondemand::document& root) {
+      simdjson::ondemand::object object;
+      if (root.get_object().get(object) != simdjson::SUCCESS) json_.expected("an object");
+      json_.members(object, [&](std::string_view key, Json& member) {
+        if (key != "schema_version") return !version_only && read_member(key, member);
+        read_schema_version(member);
+        return true;
+      });
+      json_.expect_end(root);
     });
-    if (root.current_location().error() != simdjson::OUT_OF_BOUNDS) json_.expected("the end of the text");
+    // PyTorch added the verifiers together with its release. A file that has them alone is ExecuTorch's.
+    Provenance& provenance = document_.provenance;
+    if (provenance.torch_version.empty() && !has_verifiers_) provenance.torch_version = release_;
     return has_graph_;
   }
 
   Document& document() { return document_; }
-  [[nodiscard]] std::string path() const { return json_.path(); }
 
  private:
   bool read_member(std::string_view key, Json& member) {
@@ -50,9 +59,14 @@ class DocumentParser {
     } else if (key == "torch_version") {
       provenance.torch_version = json_.string(member);
     } else if (key == "dialect") {
-      provenance.dialect = json_.string(member);
+      // ExecuTorch leaves it empty beside its verifiers.
+      if (const std::string_view dialect = json_.string(member); !dialect.empty())
+        provenance.dialect = dialect;
     } else if (key == "verifiers") {
       json_.items(member, [&](Json& item) { provenance.dialect = json_.string(item); });
+      has_verifiers_ = true;
+    } else if (key == "range_constraints") {
+      read_ranges(member);
     } else {
       return false;
     }
@@ -81,8 +95,35 @@ class DocumentParser {
               "schema version {} is newer than this fxpart reads (up to major version {}); upgrade fxpart",
               provenance.schema_version, newest_major_schema));
     }
-    if (provenance.torch_version.empty())
-      provenance.torch_version = release_of_schema(major_version, minor_version);
+    release_ = release_of_schema(major_version, minor_version);
+  }
+
+  /// Unset for an open end: null, an infinity, or the largest integer that a release could count to.
+  std::optional<std::int64_t> read_bound(Json& value) {
+    if (JsonWalker::first_character(value) == 't' || JsonWalker::first_character(value) == 'f')
+      return json_.boolean(value) ? 1 : 0;
+    constexpr double open = 0x1p63;
+    const std::string_view token = text::trim(value.raw_json_token());
+    const double rounded = json_.real(value);
+    if (!(std::abs(rounded) < open) || std::trunc(rounded) != rounded) return std::nullopt;
+    std::int64_t exact = 0;
+    const char* const end = token.data() + token.size();
+    return std::from_chars(token.data(), end, exact).ptr == end ? exact : static_cast<std::int64_t>(rounded);
+  }
+
+  void read_ranges(Json& value) {
+    std::vector<SizeRange>& ranges = document_.provenance.ranges;
+    json_.members(value, [&](std::string_view expression, Json& bounds) {
+      if (JsonWalker::first_character(bounds) != '{') return false;
+      SizeRange range{normalize_expression(expression)};
+      json_.members(bounds, [&](std::string_view key, Json& member) {
+        if (key != "min_val" && key != "max_val") return false;
+        (key == "min_val" ? range.min : range.max) = read_bound(member);
+        return true;
+      });
+      ranges.push_back(std::move(range));
+      return true;
+    });
   }
 
   void read_module(Json& value) {
@@ -99,8 +140,10 @@ class DocumentParser {
 
   void read_signature(Json& value, Signature& signature) {
     const auto each_pair = [&](Json& map, const auto& take) {
-      json_.members(
-          map, [&](std::string_view name, Json& target) { return take(name, json_.string(target)), true; });
+      json_.members(map, [&](std::string_view name, Json& target) {
+        take(name, json_.string(target));
+        return true;
+      });
     };
     json_.members(value, [&](std::string_view key, Json& member) {
       if (key == "input_specs") {
@@ -111,6 +154,8 @@ class DocumentParser {
         const StateKind kind = key == "inputs_to_buffers" ? StateKind::buffer : StateKind::parameter;
         each_pair(member,
                   [&](auto name, auto target) { signature.state.emplace_back(name, State{kind, target}); });
+      } else if (key == "backward_signature") {
+        read_backward_signature(member, signature.training_outputs);
       } else if (key == "buffers_to_mutate") {
         each_pair(member, [&](auto name, auto target) {
           signature.mutations.push_back({std::string(name), std::string(target)});
@@ -118,6 +163,22 @@ class DocumentParser {
       } else {
         return false;
       }
+      return true;
+    });
+  }
+
+  /// 2.1's form of the loss and gradient outputs.
+  void read_backward_signature(Json& value, std::vector<TrainingOutput>& outputs) {
+    json_.members(value, [&](std::string_view key, Json& member) {
+      if (key == "loss_output") {
+        outputs.insert(outputs.begin(), {std::string(json_.string(member)), ""});
+        return true;
+      }
+      if (!key.starts_with("gradients_to_")) return false;
+      json_.members(member, [&](std::string_view name, Json& target) {
+        outputs.push_back({std::string(name), std::string(json_.string(target))});
+        return true;
+      });
       return true;
     });
   }
@@ -155,44 +216,68 @@ class DocumentParser {
 
   void read_output_spec(Json& value, Signature& signature) {
     json_.members(value, [&](std::string_view key, Json& member) {
-      if (!text::is_one_of(key, {"buffer_mutation", "parameter_mutation", "user_input_mutation"}))
+      const bool is_mutation =
+          text::is_one_of(key, {"buffer_mutation", "parameter_mutation", "user_input_mutation"});
+      if (!is_mutation &&
+          !text::is_one_of(key, {"loss_output", "gradient_to_parameter", "gradient_to_user_input"}))
         return false;
       const auto [name, target] = read_spec(member);
-      signature.mutations.push_back({std::string(name), std::string(target)});
+      if (is_mutation) {
+        signature.mutations.push_back({std::string(name), std::string(target)});
+      } else {
+        signature.training_outputs.push_back({std::string(name), std::string(target)});
+      }
       return true;
     });
   }
 
-  simdjson::ondemand::parser parser_;
   JsonWalker json_;
   BodyParser bodies_{json_};
   Document document_;
   bool has_graph_ = false;
+  bool has_verifiers_ = false;
+  /// The release that the schema version tells.
+  std::string release_;
 };
 
-bool read_document(DocumentParser& parser, PaddedText& text, bool version_only) {
+/// Unset if the text has no bulk to cut, or if anything is wrong with it. Reading it in one pass then gives
+/// the graph, or the error with its place.
+std::optional<Graph> parse_in_pieces(PaddedText& text, const Context& context,
+                                     const std::function<Graph(Document&)>& build) {
+  const std::optional<BulkLayout> layout = BulkLayout::find(text.view());
+  if (!layout) return std::nullopt;
+  const PaddedText outline = layout->outline(text.view());
   try {
-    return parser.read(text, version_only);
-  } catch (const simdjson::simdjson_error& error) {
-    throw InputError(InputError::Kind::malformed, parser.path(),
-                     fmt::format("malformed JSON: {}", error.what()));
+    BulkReader bulk(text, *layout, context);
+    DocumentParser parser(context);
+    Document& document = parser.document();
+    if (!parser.read(outline) || document.body.calls_text != &outline.view()[layout->nodes.open] ||
+        !document.body.tensors.empty())
+      return std::nullopt;
+    bulk.read_tensors(document.body);
+    document.next_calls = [&] { return bulk.next_calls(); };
+    Graph graph = build(document);
+    write_log(context.log, LogLevel::debug, "parsed the JSON in {} pieces", bulk.piece_count());
+    return graph;
+  } catch (const InputError&) {
+    return std::nullopt;
   }
 }
 
 }  // namespace
 
-std::optional<Graph> parse(PaddedText& text, const Limits& limits,
+std::optional<Graph> parse(PaddedText& text, const Context& context,
                            const std::function<Graph(Document&)>& build) {
-  DocumentParser parser(limits);
+  if (std::optional<Graph> graph = parse_in_pieces(text, context, build)) return graph;
+  DocumentParser parser(context);
   try {
-    if (!read_document(parser, text, /*version_only=*/false)) return std::nullopt;
+    if (!parser.read(text)) return std::nullopt;
   } catch (const InputError& error) {
     if (error.kind() == InputError::Kind::too_large) throw;
-    if (replace_lone_surrogates({text.data(), text.size()})) return parse(text, limits, build);
+    if (replace_lone_surrogates({text.data(), text.size()})) return parse(text, context, build);
     // Broken syntax, and then a newer schema, each explain a surprise better than the surprise itself does.
-    check_json(text.view(), limits);
-    DocumentParser again(limits);
-    read_document(again, text, /*version_only=*/true);
+    check_json(text.view(), context);
+    DocumentParser(context).read(text, /*version_only=*/true);
     throw;
   }
   return build(parser.document());

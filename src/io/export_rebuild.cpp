@@ -4,15 +4,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "fxpart/builder.hpp"
+#include "fxpart/error.hpp"
 #include "fxpart/io.hpp"
-#include "graph/name_map.hpp"
-#include "graph/text.hpp"
 #include "io/export_document.hpp"
 #include "io/export_text.hpp"
+#include "support/name_map.hpp"
+#include "support/text.hpp"
 
 namespace fxpart::exported {
 namespace {
@@ -29,6 +32,11 @@ std::string name_from_target(std::string_view target) {
   return name.empty() ? "call" : name;
 }
 
+/// Whether the target is an operator, bare or in one of ExecuTorch's wrappers, and no Python function.
+bool names_operator(std::string_view target) {
+  return target.starts_with("torch.ops.") || target.starts_with("executorch.exir.dialects.");
+}
+
 bool mentions_value(const Argument& argument) {
   bool found = false;
   argument.for_each_node([&](NodeId /*id*/) { found = true; });
@@ -38,6 +46,7 @@ bool mentions_value(const Argument& argument) {
 /// What all graphs of one document share.
 struct Shared {
   const Schemas& schemas;
+  StoredWeights& weights;
   std::unordered_map<std::string_view, std::optional<Schema>> schema_by_target{};
   ModulePaths paths{};
   /// Neighbours mostly have the same module stack.
@@ -54,7 +63,7 @@ struct Shared {
     return entry->second;
   }
 
-  Metadata metadata(const Call& call) {
+  Metadata metadata(const StoredCall& call) {
     if (call.nn_module_stack != last_stack_text) {
       last_stack_text = call.nn_module_stack;
       last_stack = parse_module_stack(last_stack_text);
@@ -70,15 +79,19 @@ class Rebuilder {
   Rebuilder(GraphBuilder builder, Body& body, Shared& shared)
       : builder_(std::move(builder)), body_(body), shared_(shared) {
     for (auto& tensor : body.tensors) add_stored_name(tensor.first, &tensor.second);
-    for (const Mention& mention : body.mentions) {
-      if (!mention.nested && (mention.kind != ValueKind::tensor || body.tensors.empty()))
-        add_stored_name(mention.name, nullptr);
-    }
+    for (auto& symbolic : body.symbolic_values) add_stored_name(symbolic.first, &symbolic.second);
+    use_mentions(body);
   }
 
-  void run(const Signature& signature) {
+  /// `next_calls` is as in a Document.
+  void run(const Signature& signature, const std::function<std::optional<Body>()>& next_calls = {}) {
     add_placeholders(signature);
-    for (Call& call : body_.calls) add_call(call);
+    for (StoredCall& call : body_.calls) add_call(call);
+    while (std::optional<Body> piece = next_calls ? next_calls() : std::nullopt) {
+      use_mentions(*piece);
+      for (StoredCall& call : piece->calls) add_call(call);
+    }
+    mentions_ = body_.mentions;
     for (Argument& output : body_.outputs) link(output, {});
     const bool is_bare = body_.returns_single_value && body_.outputs.size() == 1;
     builder_.add({.name = fresh_name("output"),
@@ -88,19 +101,34 @@ class Rebuilder {
   }
 
  private:
-  [[nodiscard]] const Mention* mentioned(const Argument& argument) const {
-    const auto* id = argument.get_if<NodeId>();
-    return id != nullptr ? &body_.mentions[static_cast<std::size_t>(*id)] : nullptr;
+  /// Makes the ids in arguments stand for these mentions, and reserves the names that nothing describes.
+  void use_mentions(const Body& calls) {
+    mentions_ = calls.mentions;
+    for (const Mention& mention : mentions_) {
+      const bool is_described = mention.kind == ValueKind::tensor && !body_.tensors.empty();
+      if (mention.nested || mention.is_attribute || is_described || stored_.find(mention.name) != nullptr)
+        continue;
+      // Only with a later run of calls: `fresh_name` may have given the name away.
+      if (builder_.contains(mention.name))
+        throw InputError(InputError::Kind::invalid, std::string(mention.name), "the name is taken");
+      add_stored_name(mention.name, nullptr);
+    }
   }
 
-  void add_stored_name(std::string_view name, Value* tensor) {
-    stored_.find_or_add(name, [&] { return std::pair(name, tensor); });
+  [[nodiscard]] const Mention* mentioned(const Argument& argument) const {
+    const auto* id = argument.get_if<NodeId>();
+    return id != nullptr ? &mentions_[static_cast<std::size_t>(*id)] : nullptr;
+  }
+
+  void add_stored_name(std::string_view name, Value* value) {
+    stored_.find_or_add(name, [&] { return std::pair(name, value); });
   }
 
   Value value_of(const Mention& mention) {
-    const auto* tensor = mention.kind == ValueKind::tensor ? stored_.find(mention.name) : nullptr;
-    return tensor != nullptr && tensor->second != nullptr ? std::move(*tensor->second)
-                                                          : Value{.kind = mention.kind};
+    const auto* stored = stored_.find(mention.name);
+    const bool is_described =
+        stored != nullptr && stored->second != nullptr && stored->second->kind == mention.kind;
+    return is_described ? std::move(*stored->second) : Value{.kind = mention.kind};
   }
 
   /// A name that no node has and no stored value will need.
@@ -124,35 +152,39 @@ class Rebuilder {
         continue;
       }
       const auto found = state.find(input->name);
-      builder_.add({.name = input->name,
-                    .op = Op::placeholder,
-                    .target = input->name,
-                    .value = value_of(*input),
-                    .state = found != state.end() ? found->second : State{}});
+      NodeSpec node{
+          .name = input->name, .op = Op::placeholder, .target = input->name, .value = value_of(*input)};
+      if (found != state.end()) {
+        node.state = found->second;
+        shared_.weights.describe(node);
+      }
+      builder_.add(std::move(node));
     }
   }
 
   /// A graph used twice is stored twice, and built once.
-  Argument add_get_attr(const Mention& graph, const Metadata& meta) {
-    if (built_graphs_.insert(graph.name).second)
-      Rebuilder(builder_.nested(graph.name), *graph.nested, shared_).run({});
-    return builder_.add({.name = fresh_name(graph.name),
+  Argument add_get_attr(const Mention& attribute, const Metadata& meta) {
+    if (attribute.nested && built_graphs_.insert(attribute.name).second)
+      Rebuilder(builder_.nested(attribute.name), *attribute.nested, shared_).run({});
+    return builder_.add({.name = fresh_name(attribute.name),
                          .op = Op::get_attr,
-                         .target = graph.name,
+                         .target = attribute.name,
+                         .value = {.kind = attribute.kind},
                          .meta = shared_.get_attr_has_metadata ? meta : Metadata{}});
   }
 
   /// Makes an argument's mentions into references to nodes. A value's name is its node's.
   void link(Argument& argument, const Metadata& meta) {
     argument.replace_nodes([&](NodeId id) {
-      const Mention& mention = body_.mentions[static_cast<std::size_t>(id)];
-      const Argument node = mention.nested ? add_get_attr(mention, meta) : builder_.reference(mention.name);
+      const Mention& mention = mentions_[static_cast<std::size_t>(id)];
+      const Argument node = mention.nested || mention.is_attribute ? add_get_attr(mention, meta)
+                                                                   : builder_.reference(mention.name);
       return std::get<NodeId>(node.variant());
     });
   }
 
   /// Before 2.7 a file does not say how an argument was passed, and PyTorch goes by the operator's schema.
-  static bool is_positional(const Call& call, const Input& input, const std::optional<Schema>& schema) {
+  static bool is_positional(const StoredCall& call, const Input& input, const std::optional<Schema>& schema) {
     if (input.passing != Passing::unsaid) return input.passing == Passing::positional;
     if (input.name.empty()) return true;
     if (schema) {
@@ -162,12 +194,12 @@ class Rebuilder {
     }
     if (call.target.find("higher_order") != text::npos) return false;
     // With no schema: Python's functions take no keywords, and an operator's tensors seldom have defaults.
-    return !call.target.starts_with("torch.ops.") || mentions_value(input.argument);
+    return !names_operator(call.target) || mentions_value(input.argument);
   }
 
-  void add_arguments(Call& call, NodeSpec& node) {
+  void add_arguments(StoredCall& call, NodeSpec& node) {
     const std::optional<Schema>& schema = shared_.schema(call.target);
-    const bool keeps_names = !schema && call.target.starts_with("torch.ops.");
+    const bool keeps_names = !schema && names_operator(call.target);
     node.args.reserve(call.inputs.size());
     for (Input& input : call.inputs) {
       const bool may_be_positional =
@@ -199,7 +231,7 @@ class Rebuilder {
     }
   }
 
-  void add_call(Call& call) {
+  void add_call(StoredCall& call) {
     NodeSpec node{.target = call.target, .meta = shared_.metadata(call)};
     add_arguments(call, node);
     const Argument* only = call.outputs.size() == 1 ? &call.outputs.front() : nullptr;
@@ -222,7 +254,8 @@ class Rebuilder {
   GraphBuilder builder_;
   Body& body_;
   Shared& shared_;
-  /// Every value that the file names, with its description if it is a tensor.
+  std::span<const Mention> mentions_;
+  /// Every value that the file names, with its description if it has one.
   NameMap<Value*> stored_;
   std::unordered_map<std::string, std::size_t> last_suffix_;
   std::unordered_set<std::string_view> built_graphs_;
@@ -230,13 +263,18 @@ class Rebuilder {
 
 }  // namespace
 
-Graph rebuild(Document& document, const Context& context) {
+Graph rebuild(Document& document, StoredWeights& weights, const Context& context) {
   Shared shared{.schemas = context.schemas,
+                .weights = weights,
                 .get_attr_has_metadata = !document.provenance.predates(2, 6).value_or(false)};
-  GraphBuilder builder(context.limits);
+  GraphBuilder builder(context.limits, context.cancellation);
   const Signature none;
-  Rebuilder(builder, document.body, shared).run(document.signature ? *document.signature : none);
-  if (document.signature) document.provenance.mutations = std::move(document.signature->mutations);
+  Rebuilder(builder, document.body, shared)
+      .run(document.signature ? *document.signature : none, document.next_calls);
+  if (document.signature) {
+    document.provenance.mutations = std::move(document.signature->mutations);
+    document.provenance.training_outputs = std::move(document.signature->training_outputs);
+  }
   return builder.build(std::move(document.provenance));
 }
 

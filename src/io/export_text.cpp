@@ -1,11 +1,8 @@
 #include "io/export_text.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
 
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -52,63 +49,6 @@ std::optional<ModuleFrame> parse_module_frame(std::string_view entry, bool is_la
   return is_whole ? std::optional(frame) : std::nullopt;
 }
 
-struct Infix {
-  std::string_view constructor;
-  std::string_view symbol;
-  int precedence;
-};
-
-constexpr auto infixes = std::to_array<Infix>({
-    {"Add", " + ", 2},
-    {"Mul", "*", 3},
-    {"FloorDiv", "//", 3},
-    {"Pow", "**", 4},
-    {"Equality", " == ", 1},
-    {"Unequality", " != ", 1},
-    {"GreaterThan", " >= ", 1},
-    {"LessThan", " <= ", 1},
-    {"StrictGreaterThan", " > ", 1},
-    {"StrictLessThan", " < ", 1},
-});
-
-/// The arguments of `Name(a, b(c, d))`, from the text between its outer brackets.
-std::vector<std::string_view> split_arguments(std::string_view inside) {
-  std::vector<std::string_view> arguments;
-  int depth = 0;
-  std::size_t start = 0;
-  for (std::size_t i = 0; i <= inside.size(); ++i) {
-    if (i == inside.size() || (inside[i] == ',' && depth == 0)) {
-      arguments.push_back(text::trim(inside.substr(start, i - start)));
-      start = i + 1;
-    } else if (inside[i] == '(' || inside[i] == ')') {
-      depth += inside[i] == '(' ? 1 : -1;
-    }
-  }
-  return arguments;
-}
-
-std::string render(std::string_view expression, int outer_precedence, int depth_left) {
-  const std::size_t open = expression.find('(');
-  if (open == text::npos || !expression.ends_with(')') || depth_left == 0) return std::string(expression);
-  const std::string_view constructor = expression.substr(0, open);
-  const auto arguments = split_arguments(expression.substr(open + 1, expression.size() - open - 2));
-  if (text::is_one_of(constructor, {"Symbol", "Integer", "Float"})) {
-    std::string atom(arguments.front());
-    std::erase(atom, '\'');
-    return atom;
-  }
-  const auto* const infix = std::ranges::find(infixes, constructor, &Infix::constructor);
-  const bool is_infix = infix != infixes.end();
-  std::vector<std::string> parts;
-  parts.reserve(arguments.size());
-  for (const std::string_view argument : arguments) {
-    parts.push_back(render(argument, is_infix ? infix->precedence : 0, depth_left - 1));
-  }
-  if (!is_infix) return fmt::format("{}({})", constructor, fmt::join(parts, ", "));
-  const std::string joined = fmt::format("{}", fmt::join(parts, infix->symbol));
-  return infix->precedence <= outer_precedence ? "(" + joined + ")" : joined;
-}
-
 }  // namespace
 
 std::vector<SourceFrame> parse_source_fn_stack(std::string_view text) {
@@ -142,11 +82,6 @@ std::vector<ModuleFrame> parse_module_stack(std::string_view text) {
     skipped = frame ? 0 : skipped + 1;
   }
   return stack;
-}
-
-std::string readable_expression(std::string_view text) {
-  constexpr int deepest = 32;
-  return text.find("Symbol(") == text::npos ? std::string(text) : render(text, 0, deepest);
 }
 
 }  // namespace fxpart

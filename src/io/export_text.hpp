@@ -3,7 +3,6 @@
 // The small languages inside export JSON's strings. Views point into the text given.
 
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,8 +19,5 @@ std::optional<SourceFrame> parse_torch_fn(std::string_view text);
 /// `key,path,class` triples joined by `;`, or 2.1's `key:(path,class)`. Nothing in them is escaped, so a
 /// module's name may hold either separator.
 std::vector<ModuleFrame> parse_module_stack(std::string_view text);
-
-/// `2*s0` for `Mul(Integer(2), Symbol('s0', integer=True))`. Plain expressions stay as they are.
-std::string readable_expression(std::string_view text);
 
 }  // namespace fxpart

@@ -4,14 +4,16 @@
 #include <array>
 #include <charconv>
 #include <exception>
+#include <span>
+#include <utility>
 
 #include "fxpart/builder.hpp"
 #include "fxpart/error.hpp"
 #include "fxpart/io.hpp"
-#include "graph/text.hpp"
 #include "io/graph_json.hpp"
 #include "io/json_field.hpp"
 #include "io/json_text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -71,7 +73,27 @@ Value read_value(const JsonField& field) {
   Value value{.kind = kind ? read_enum(*kind, ValueKind::unknown, ValueKind::object) : ValueKind::tensor,
               .dtype = field.string_of("dtype")};
   if (const auto shape = field.find("shape")) value.shape = read_items(shape, read_dim);
+  value.expression = field.string_of("symbolic_value");
+  if (const auto bytes = field.find("subclass_bytes")) {
+    if (bytes->integer() < 0) bytes->expected("a number of bytes, or 0 if it is unknown");
+    value.is_subclass = true;
+    value.inner_bytes = bytes->integer();
+  }
   return value;
+}
+
+SizeRange read_size_range(const JsonField& field) {
+  const auto bound = [&](std::string_view key) {
+    const auto given = field.find(key);
+    return given ? std::optional(given->integer()) : std::nullopt;
+  };
+  field.check_spelling({"min", "max"});
+  return {std::string(field["expression"].string()), bound("min"), bound("max")};
+}
+
+TrainingOutput read_training_output(const JsonField& field) {
+  field.check_spelling({"gradient_of"});
+  return {std::string(field["node"].string()), std::string(field.string_of("gradient_of"))};
 }
 
 Provenance read_provenance(const JsonField& root) {
@@ -79,7 +101,9 @@ Provenance read_provenance(const JsonField& root) {
                         .model = std::string(root.string_of("model")),
                         .torch_version = std::string(root.string_of("torch_version")),
                         .schema_version = std::string(root.string_of("schema_version")),
-                        .dialect = std::string(root.string_of("dialect"))};
+                        .dialect = std::string(root.string_of("dialect")),
+                        .training_outputs = read_items(root.find("training_outputs"), read_training_output),
+                        .ranges = read_items(root.find("size_ranges"), read_size_range)};
   if (const auto mutations = root.find("mutations")) {
     auto& declared = provenance.mutations.emplace();
     for (const JsonField& mutation : mutations->items()) {
@@ -98,23 +122,26 @@ void refuse_misnamed_arguments(const JsonField& node) {
   }
 }
 
-/// Whether a value is the top graph, or one in the "graphs" of a graph.
-bool is_graph(JsonField field) {
-  for (; field.is_object() && !field.is_root(); field = field.parent().parent()) {
-    if (!field.parent().is_object() || field.parent().key() != "graphs") return false;
+using JsonLevels = std::span<const JsonDocument::Level>;
+
+/// Whether the levels lead to a graph's list of nodes: `nodes`, `graphs.NAME.nodes`, and so on.
+bool leads_to_nodes(JsonLevels levels) {
+  if (levels.back().key != "nodes" || levels.size() % 2 != 0) return false;
+  for (std::size_t i = 0; i + 1 < levels.size(); ++i) {
+    if (!levels[i].is_object || (i % 2 == 1 && levels[i].key != "graphs")) return false;
   }
-  return field.is_object();
+  return true;
 }
 
 /// Takes the nodes one by one as the parser finishes them, so that the document is never whole in memory.
 class Reader {
  public:
-  explicit Reader(const Limits& limits) : top_(limits), builder_(top_) {}
+  explicit Reader(const Context& context) : top_(context.limits, context.cancellation), builder_(top_) {}
 
-  JsonTree::Stream stream() {
-    const auto wants = [this](const JsonField& field) {
-      const bool holds_nodes = field.is_array() && field.key() == "nodes" && is_graph(field.parent());
-      if (holds_nodes) attempt([&] { builder_ = builder_of(field.parent()); });
+  JsonDocument::Stream stream() {
+    const auto wants = [this](JsonLevels levels) {
+      const bool holds_nodes = leads_to_nodes(levels);
+      if (holds_nodes) attempt([&] { enter_graph(levels); });
       return holds_nodes;
     };
     return {wants, [this](const JsonField& node) { attempt([&] { read_node(node); }); }};
@@ -134,7 +161,7 @@ class Reader {
     }
     root.check_format(graph_json_format, graph_json_version);
     if (failure_) std::rethrow_exception(failure_);
-    read_graph(root);
+    read_graph(root, top_);
     return top_.build(read_provenance(root));
   }
 
@@ -150,16 +177,17 @@ class Reader {
     }
   }
 
-  GraphBuilder builder_of(const JsonField& graph) {
-    return graph.is_root() ? top_ : builder_of(graph.parent().parent()).nested(graph.key());
+  void enter_graph(JsonLevels levels) {
+    builder_ = top_;
+    for (std::size_t i = 2; i < levels.size(); i += 2) builder_ = builder_.nested(levels[i].key);
   }
 
-  void read_graph(const JsonField& graph) {
-    builder_ = builder_of(graph);
+  void read_graph(const JsonField& graph, GraphBuilder builder) {
+    builder_ = builder;
     graph.check_spelling({"graphs"});
     for (const JsonField& node : graph["nodes"].items()) read_node(node);
     if (const auto nested = graph.find("graphs")) {
-      for (const JsonField& inner : nested->members()) read_graph(inner);
+      for (const JsonField& inner : nested->members()) read_graph(inner, builder.nested(inner.key()));
     }
   }
 
@@ -206,6 +234,8 @@ class Reader {
         return field.boolean();
       case JsonField::Type::real:
         return field.real();
+      case JsonField::Type::huge_integer:
+        return Literal{field.digits()};
       case JsonField::Type::string:
         return std::string(field.string());
       case JsonField::Type::object:
@@ -244,9 +274,13 @@ class Reader {
     if (const auto state = field.find("state")) {
       state->check_spelling({"name"});
       node.state = {read_enum((*state)["kind"], StateKind::parameter, StateKind::attribute),
-                    state->string_of("name")};
+                    state->string_of("name"), state->string_of("tied_to")};
     }
     if (const auto meta = field.find("meta")) node.meta = read_metadata(*meta);
+    if (const auto storage = field.find("storage_id")) {
+      if (!std::in_range<std::uint32_t>(storage->integer())) storage->expected("a number from 0 to 2^32 - 1");
+      node.storage = static_cast<std::uint32_t>(storage->integer());
+    }
     builder_.add(std::move(node));
   }
 
@@ -259,18 +293,18 @@ class Reader {
 
 }  // namespace
 
-Graph read_graph_json(const JsonTree& document) { return Reader(Limits()).finish(document.root()); }
+Graph read_graph_json(const JsonDocument& document) { return Reader(Context()).finish(document.root()); }
 
-Graph read_graph_json(std::string_view text, const Limits& limits) {
-  Reader reader(limits);
-  JsonTree document(limits, reader.stream());
+Graph read_graph_json(std::string_view text, const Context& context) {
+  Reader reader(context);
+  JsonDocument document(context.limits, reader.stream(), context.cancellation);
   parse_json(text, document);
   return reader.finish(document.root());
 }
 
-std::optional<Graph> read_strict_graph_json(std::istream& stream, const Limits& limits) {
-  Reader reader(limits);
-  JsonTree document(limits, reader.stream());
+std::optional<Graph> read_strict_graph_json(std::istream& stream, const Context& context) {
+  Reader reader(context);
+  JsonDocument document(context.limits, reader.stream(), context.cancellation);
   if (!parse_strict_json(stream, document) || document.root().find("graph_module")) return std::nullopt;
   return reader.finish(document.root());
 }

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "fxpart/io.hpp"
 #include "io/bytes.hpp"
 #include "io/graph_json.hpp"
+#include "io/json_value.hpp"
 
 namespace fxpart {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+using Json = JsonValue;
 
 struct ArgumentWriter {
   Node owner;
@@ -28,7 +26,7 @@ struct ArgumentWriter {
     Json result = is_sorted ? Json::object() : Json::array();
     for (const auto& [key, value] : entries) {
       if (is_sorted) {
-        result[key] = write(value);
+        result.add(key, write(value));
       } else {
         result.push_back(Json::array({key, write(value)}));
       }
@@ -72,10 +70,17 @@ Json write_value(const Value& value) {
     Json& shape = result["shape"] = Json::array();
     for (const Dim& dim : *value.shape) shape.push_back(write_dim(dim));
   }
+  put_text(result, "symbolic_value", value.expression);
+  if (value.is_subclass) result["subclass_bytes"] = value.inner_bytes;
   return result;
 }
 
-Json write_metadata(const Metadata& meta) {
+bool has_metadata(const MetadataView& meta) {
+  return !meta.source_fn_stack.empty() || meta.torch_fn || !meta.nn_module_stack.empty() ||
+         !meta.stack_trace.empty() || !meta.custom.empty();
+}
+
+Json write_metadata(const MetadataView& meta) {
   Json result = Json::object();
   for (const auto& [name, callable] : meta.source_fn_stack) {
     result["source_fn_stack"].push_back(Json::array({name, callable}));
@@ -95,29 +100,34 @@ Json write_node(Node node) {
   put_text(result, "target", node.target());
   if (!node.args().empty()) result["args"] = writer(node.args());
   if (!node.kwargs().empty()) result["kwargs"] = writer.write_entries(node.kwargs());
-  if (!node.spec().arg_names.empty()) result["arg_names"] = node.spec().arg_names;
+  for (const std::string_view name : node.arg_names()) result["arg_names"].push_back(name);
   if (node.value() != Value{}) result["value"] = write_value(node.value());
-  if (node.is_state())
+  // An inner tensor's state follows from its operand's.
+  if (node.is_state() && !node.is_call()) {
     result["state"] = {{"kind", to_string(node.state().kind)}, {"name", node.state().name}};
-  if (node.meta() != Metadata{}) result["meta"] = write_metadata(node.meta());
+    put_text(result["state"], "tied_to", node.state().tied_to);
+  }
+  if (const MetadataView meta = node.meta_view(); has_metadata(meta)) result["meta"] = write_metadata(meta);
+  if (node.storage() != 0) result["storage_id"] = node.storage();
   return result;
 }
 
 /// Appends the members "nodes" and "graphs" of the subgraph at `index`. Returns the index past its nested
 /// ones.
 std::size_t write_subgraph(std::string& text, const Graph& graph, std::size_t index,
-                           const std::string& indent) {
+                           const std::string& indent, const Cancellation& cancellation) {
   const Subgraph& subgraph = graph.subgraphs()[index];
   text += "\"nodes\":[";
   for (const Node node : subgraph.nodes) {
-    text.append(node == subgraph.nodes.front() ? "\n" : ",\n").append(indent).append(dump(write_node(node)));
+    cancellation.poll();
+    text.append(node == subgraph.nodes.front() ? "\n" : ",\n").append(indent).append(write_node(node).dump());
   }
   text += ']';
   std::size_t next = index + 1;
   while (next < graph.subgraphs().size() && graph.subgraphs()[next].parent == &subgraph) {
     text.append(next == index + 1 ? ",\"graphs\":{\n" : ",\n").append(indent);
-    text.append(dump(graph.subgraphs()[next].name)).append(":{");
-    next = write_subgraph(text, graph, next, indent + "  ");
+    text.append(Json(graph.subgraphs()[next].name).dump()).append(":{");
+    next = write_subgraph(text, graph, next, indent + "  ", cancellation);
     text += '}';
   }
   if (next > index + 1) text += '}';
@@ -126,7 +136,7 @@ std::size_t write_subgraph(std::string& text, const Graph& graph, std::size_t in
 
 }  // namespace
 
-std::string to_graph_json(const Graph& graph) {
+std::string to_graph_json(const Graph& graph, const Context& context) {
   const Provenance& provenance = graph.provenance();
   Json head{{"format", graph_json_format}, {"version", graph_json_version}};
   put_text(head, "model", provenance.model);
@@ -138,12 +148,26 @@ std::string to_graph_json(const Graph& graph) {
     for (const auto& [node, target] : *provenance.mutations)
       list.push_back({{"node", node}, {"target", target}});
   }
-  std::string text = dump(head);
+  for (const auto& [node, gradient_of] : provenance.training_outputs) {
+    Json output{{"node", node}};
+    put_text(output, "gradient_of", gradient_of);
+    head["training_outputs"].push_back(std::move(output));
+  }
+  for (const auto& [expression, min, max] : provenance.ranges) {
+    Json range{{"expression", expression}};
+    if (min) range["min"] = *min;
+    if (max) range["max"] = *max;
+    head["size_ranges"].push_back(std::move(range));
+  }
+  std::string text = head.dump();
   text.back() = ',';
-  write_subgraph(text, graph, 0, "  ");
+  write_subgraph(text, graph, 0, "  ", context.cancellation);
   return text.append("}\n");
 }
 
-void save(const Graph& graph, const std::filesystem::path& file) { write_file(file, to_graph_json(graph)); }
+void save(const Graph& graph, const std::filesystem::path& file, const WriteOptions& options,
+          const Context& context) {
+  write_file(file, to_graph_json(graph, context), options);
+}
 
 }  // namespace fxpart

@@ -5,17 +5,49 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "fxpart/error.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 
-std::string JsonField::place() const {
-  if (is_root()) return {};
-  const std::string outer = parent().place();
-  if (parent().is_array()) return fmt::format("{}[{}]", outer, value().position);
-  return fmt::format("{}{}{}", outer, outer.empty() ? "" : ".", key());
+JsonField::Type JsonField::type() const {
+  if (value_->is_string()) return Type::string;
+  if (value_->is_array()) return Type::array;
+  if (value_->is_object()) return Type::object;
+  if (value_->is_boolean()) return Type::boolean;
+  if (value_->is_number_float()) return Type::real;
+  if (value_->is_number_unsigned() && !std::in_range<std::int64_t>(value_->get<std::uint64_t>()))
+    return Type::huge_integer;
+  return value_->is_number() ? Type::integer : Type::null;
+}
+
+std::size_t JsonField::size() const { return value_->is_structured() ? value_->size() : 0; }
+
+JsonField JsonField::inner(std::size_t position) const {
+  if (value_->is_array()) return {*document_, (*value_)[position]};
+  const auto& members = value_->get_ref<const nlohmann::ordered_json::object_t&>();
+  const auto& [key, member] = members.begin()[static_cast<std::ptrdiff_t>(position)];
+  return {*document_, member, key};
+}
+
+JsonField::Values JsonField::members() const {
+  if (!is_object()) expected("an object");
+  return {{*this}, size()};
+}
+
+JsonField::Values JsonField::items() const {
+  if (!is_array()) expected("a list");
+  return {{*this}, size()};
+}
+
+std::optional<JsonField> JsonField::find(std::string_view key) const {
+  if (!is_object()) expected("an object");
+  for (const auto& [name, member] : value_->get_ref<const nlohmann::ordered_json::object_t&>()) {
+    if (name == key && !member.is_null()) return JsonField(*document_, member, name);
+  }
+  return std::nullopt;
 }
 
 JsonField JsonField::operator[](std::string_view key) const {
@@ -27,9 +59,18 @@ JsonField JsonField::operator[](std::string_view key) const {
 
 JsonField::Values JsonField::items_of(std::string_view key) const {
   const std::optional<JsonField> found = find(key);
-  if (!found) return {*this, index_};
-  return found->is_array() ? found->items() : Values(*found, found->value().end);
+  if (!found) return {{*this}, 0};
+  return found->is_array() ? found->items() : Values({.owner = *found, .is_alone = true}, 1);
 }
+
+std::string_view JsonField::string() const {
+  if (!is_string()) expected("a string");
+  return value_->get_ref<const std::string&>();
+}
+
+std::string JsonField::digits() const { return std::to_string(value_->get<std::uint64_t>()); }
+
+double JsonField::real() const { return value_->get<double>(); }
 
 std::string_view JsonField::string_of(std::string_view key) const {
   const std::optional<JsonField> found = find(key);
@@ -48,12 +89,12 @@ std::int64_t JsonField::integer() const {
   if (type() == Type::real && std::trunc(real()) == real() && std::abs(real()) <= exact_limit)
     return static_cast<std::int64_t>(real());
   if (type() != Type::integer) expected("an integer of 64 bits");
-  return value().integer;
+  return value_->get<std::int64_t>();
 }
 
 bool JsonField::boolean() const {
   if (type() != Type::boolean) expected("true or false");
-  return value().integer != 0;
+  return value_->get<bool>();
 }
 
 void JsonField::allow_only(std::initializer_list<std::string_view> keys) const {
@@ -99,11 +140,11 @@ void JsonField::show(std::string& text, std::size_t most) const {
   };
   if (is_array() || is_object()) {
     text += is_array() ? '[' : '{';
-    for (const JsonField& inner : Values({*tree_, index_ + 1}, value().end)) {
+    for (std::size_t i = 0; i < size(); ++i) {
       if (text.size() > most) return;
-      text += inner.value().position > 0 ? "," : "";
-      if (is_object()) text += quoted(inner.key()) + ':';
-      inner.show(text, most);
+      text += i > 0 ? "," : "";
+      if (is_object()) text += quoted(inner(i).key()) + ':';
+      inner(i).show(text, most);
     }
     text += is_array() ? ']' : '}';
   } else if (is_string()) {
@@ -126,7 +167,8 @@ void JsonField::expected(std::string_view what) const {
 }
 
 void JsonField::refuse(std::string cause) const {
-  throw InputError(InputError::Kind::invalid, is_root() ? "top level" : place(), std::move(cause));
+  const std::string where = place();
+  throw InputError(InputError::Kind::invalid, where.empty() ? "top level" : where, std::move(cause));
 }
 
 }  // namespace fxpart

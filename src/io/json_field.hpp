@@ -1,37 +1,39 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "io/json_tree.hpp"
+#include "io/json_document.hpp"
 
 namespace fxpart {
 
-/// A value in a JsonTree. Each accessor throws an InputError that names the place, what was expected and what
-/// was found.
+/// A value in a JsonDocument. Each accessor throws an InputError that names the place, what was expected and
+/// what was found.
 class JsonField {
  public:
-  using Type = JsonTree::Type;
+  /// A `huge_integer` needs all 64 bits without its sign.
+  enum class Type : std::uint8_t { null, boolean, integer, real, huge_integer, string, array, object };
   class Values;
 
-  JsonField(const JsonTree& tree, std::size_t index) : tree_(&tree), index_(index) {}
+  JsonField(const JsonDocument& document, const nlohmann::ordered_json& value, std::string_view key = {})
+      : document_(&document), value_(&value), key_(key) {}
 
   /// Such as `nodes[3].args`. Empty for the root.
-  [[nodiscard]] std::string place() const;
-  [[nodiscard]] bool is_root() const { return index_ == 0; }
-  [[nodiscard]] JsonField parent() const { return {*tree_, value().parent}; }
+  [[nodiscard]] std::string place() const { return document_->place_of(*value_); }
   /// Empty unless it is a member of an object.
-  [[nodiscard]] std::string_view key() const { return (*tree_)[value().key]; }
-  [[nodiscard]] Type type() const { return value().type; }
+  [[nodiscard]] std::string_view key() const { return key_; }
+  [[nodiscard]] Type type() const;
   [[nodiscard]] bool is_string() const { return type() == Type::string; }
   [[nodiscard]] bool is_array() const { return type() == Type::array; }
   [[nodiscard]] bool is_object() const { return type() == Type::object; }
   /// How many items or members it has.
-  [[nodiscard]] std::size_t size() const { return value().size; }
+  [[nodiscard]] std::size_t size() const;
 
   /// A member that must be there.
   JsonField operator[](std::string_view key) const;
@@ -43,15 +45,14 @@ class JsonField {
   /// The items of a member that may be absent. A lone value counts as a list of one.
   [[nodiscard]] Values items_of(std::string_view key) const;
 
-  [[nodiscard]] std::string_view string() const {
-    if (!is_string()) expected("a string");
-    return (*tree_)[value().text];
-  }
+  [[nodiscard]] std::string_view string() const;
   /// The member's text, or nothing if it is absent.
   [[nodiscard]] std::string_view string_of(std::string_view key) const;
   [[nodiscard]] std::vector<std::string> strings_of(std::string_view key) const;
   [[nodiscard]] std::int64_t integer() const;
-  [[nodiscard]] double real() const { return value().real; }
+  /// The digits of a `huge_integer`.
+  [[nodiscard]] std::string digits() const;
+  [[nodiscard]] double real() const;
   [[nodiscard]] bool boolean() const;
 
   /// Refuses other keys, so that a misspelled one is not silently ignored. `description` is always allowed.
@@ -65,49 +66,39 @@ class JsonField {
   [[noreturn]] void refuse(std::string cause) const;
 
  private:
-  [[nodiscard]] const JsonTree::Value& value() const { return (*tree_)[index_]; }
+  /// The item or member at that position.
+  [[nodiscard]] JsonField inner(std::size_t position) const;
   /// Appends it as JSON, and stops soon after `text` has `most` bytes.
   void show(std::string& text, std::size_t most) const;
 
-  const JsonTree* tree_;
-  std::size_t index_;
+  const JsonDocument* document_;
+  const nlohmann::ordered_json* value_;
+  std::string_view key_;
 };
 
-/// Neighbouring values.
+/// The values within a list or object, or one value alone.
 class JsonField::Values {
  public:
   struct Iterator {
-    JsonField field;
+    JsonField owner;
+    bool is_alone = false;
+    std::size_t position = 0;
 
-    const JsonField& operator*() const { return field; }
-    Iterator& operator++() { return field.index_ = field.value().end, *this; }
-    bool operator==(std::size_t end) const { return field.index_ == end; }
+    JsonField operator*() const { return is_alone ? owner : owner.inner(position); }
+    Iterator& operator++() {
+      ++position;
+      return *this;
+    }
+    bool operator==(std::size_t end) const { return position == end; }
   };
 
-  Values(JsonField first, std::size_t end) : first_(first), end_(end) {}
-  [[nodiscard]] Iterator begin() const { return {first_}; }
-  [[nodiscard]] std::size_t end() const { return end_; }
+  Values(Iterator first, std::size_t size) : first_(first), size_(size) {}
+  [[nodiscard]] Iterator begin() const { return first_; }
+  [[nodiscard]] std::size_t end() const { return size_; }
 
  private:
-  JsonField first_;
-  std::size_t end_;
+  Iterator first_;
+  std::size_t size_;
 };
-
-inline JsonField::Values JsonField::members() const {
-  if (!is_object()) expected("an object");
-  return {{*tree_, index_ + 1}, value().end};
-}
-
-inline JsonField::Values JsonField::items() const {
-  if (!is_array()) expected("a list");
-  return {{*tree_, index_ + 1}, value().end};
-}
-
-inline std::optional<JsonField> JsonField::find(std::string_view key) const {
-  for (const JsonField& member : members()) {
-    if (member.key() == key && member.type() != Type::null) return member;
-  }
-  return std::nullopt;
-}
 
 }  // namespace fxpart

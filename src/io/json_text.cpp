@@ -8,10 +8,12 @@
 #include <istream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <span>
+#include <utility>
 
 #include "fxpart/error.hpp"
-#include "graph/text.hpp"
 #include "io/json_field.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -98,51 +100,62 @@ std::string_view likely_cause(std::string_view before, std::string_view rest) {
 }
 
 [[noreturn]] void refuse_syntax(std::string_view text, std::size_t offset, std::string_view message,
-                                const JsonTree& tree) {
+                                const JsonDocument& document) {
   offset = std::min(offset, text.size());
   const std::string place = line_and_column(text, offset);
   std::string_view cause = likely_cause(text.substr(0, offset), text.substr(offset));
   if (message.find("invalid string") != text::npos) cause = "";
-  if (cause.empty() && tree.is_open() && std::ranges::all_of(text.substr(offset), text::is_word))
+  if (cause.empty() && document.is_open() && std::ranges::all_of(text.substr(offset), text::is_word))
     throw InputError(Kind::truncated, place, "truncated: the JSON ends with a bracket or a string unclosed");
-  if (cause.empty() && tree.is_finished()) cause = "trailing text after the document";
+  if (cause.empty() && document.is_finished()) cause = "trailing text after the document";
   throw InputError(Kind::malformed, place,
                    "malformed JSON: " + (cause.empty() ? explanation(message) : std::string(cause)));
 }
 
-/// Hands nlohmann_json's SAX events to a tree.
-struct TreeFiller {
-  JsonTree* tree;
+/// Hands nlohmann_json's SAX events to a document. Each returns whether parsing goes on.
+struct DocumentFiller {
+  JsonDocument* document;
   /// As in StrictText.
   std::map<std::size_t, double> non_finite{};
   std::size_t numbers = 0;
   std::size_t error_offset = 0;
   std::string error_message{};
 
-  bool add_non_finite() {
-    const auto real = non_finite.find(numbers++);
-    if (real != non_finite.end()) tree->add_real(real->second);
-    return real != non_finite.end();
+  [[nodiscard]] bool add(nlohmann::ordered_json value) const {
+    document->add(std::move(value));
+    return true;
   }
 
-  [[nodiscard]] bool null() const { return tree->add_null(), true; }
-  [[nodiscard]] bool boolean(bool value) const { return tree->add_boolean(value), true; }
-  bool number_integer(std::int64_t value) { return ++numbers, tree->add_integer(value), true; }
-  bool number_unsigned(std::uint64_t value) { return add_non_finite() || (tree->add_unsigned(value), true); }
-  bool number_float(double value, const std::string& /*text*/) {
-    return ++numbers, tree->add_real(value), true;
+  bool add_number(nlohmann::ordered_json value) {
+    const auto real = non_finite.find(numbers++);
+    return real != non_finite.end() ? add(real->second) : add(std::move(value));
   }
-  [[nodiscard]] bool string(const std::string& value) const { return tree->add_string(value), true; }
+
+  [[nodiscard]] bool open(bool is_object) const {
+    document->open(is_object);
+    return true;
+  }
+
+  [[nodiscard]] bool key(const std::string& name) const {
+    document->key(name);
+    return true;
+  }
+
+  [[nodiscard]] bool end_object() const {
+    document->close();
+    return true;
+  }
+
+  [[nodiscard]] bool end_array() const { return end_object(); }
+  [[nodiscard]] bool start_object(std::size_t /*size*/) const { return open(/*is_object=*/true); }
+  [[nodiscard]] bool start_array(std::size_t /*size*/) const { return open(/*is_object=*/false); }
+  [[nodiscard]] bool null() const { return add(nullptr); }
+  [[nodiscard]] bool boolean(bool value) const { return add(value); }
+  [[nodiscard]] bool string(const std::string& value) const { return add(value); }
+  bool number_integer(std::int64_t value) { return add_number(value); }
+  bool number_unsigned(std::uint64_t value) { return add_number(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add_number(value); }
   static bool binary(const json::binary_t& /*value*/) { return false; }
-  [[nodiscard]] bool key(const std::string& name) const { return tree->key(name), true; }
-  [[nodiscard]] bool start_object(std::size_t /*size*/) const {
-    return tree->open(JsonTree::Type::object), true;
-  }
-  [[nodiscard]] bool start_array(std::size_t /*size*/) const {
-    return tree->open(JsonTree::Type::array), true;
-  }
-  [[nodiscard]] bool end_object() const { return tree->close(), true; }
-  [[nodiscard]] bool end_array() const { return tree->close(), true; }
 
   bool parse_error(std::size_t offset, const std::string& /*token*/, const json::exception& error) {
     error_offset = std::max<std::size_t>(offset, 1) - 1;
@@ -153,7 +166,7 @@ struct TreeFiller {
 
 }  // namespace
 
-void parse_json(std::string_view text, JsonTree& tree) {
+void parse_json(std::string_view text, JsonDocument& document) {
   if (text::trim(text).empty()) throw InputError(Kind::empty, "", "the file is empty");
   // nlohmann_json would take a NUL for the end of the text.
   if (const std::size_t nul = text.find('\0'); nul != text::npos)
@@ -161,27 +174,29 @@ void parse_json(std::string_view text, JsonTree& tree) {
   const bool may_be_loose = std::ranges::any_of(
       std::array{"Infinity", "NaN", "\\u"}, [&](const char* word) { return text.find(word) != text::npos; });
   const StrictText strict = may_be_loose ? make_strict(text) : StrictText();
-  TreeFiller filler{&tree, strict.non_finite};
+  DocumentFiller filler{&document, strict.non_finite};
   if (!json::sax_parse(may_be_loose ? std::string_view(strict.text) : text, &filler))
-    refuse_syntax(text, filler.error_offset, filler.error_message, tree);
+    refuse_syntax(text, filler.error_offset, filler.error_message, document);
 }
 
-JsonTree parse_json(std::string_view text) {
-  JsonTree tree;
-  parse_json(text, tree);
-  return tree;
+JsonDocument parse_json(std::string_view text) {
+  JsonDocument document;
+  parse_json(text, document);
+  return document;
 }
 
-bool parse_strict_json(std::istream& stream, JsonTree& tree) {
-  TreeFiller filler{&tree};
+bool parse_strict_json(std::istream& stream, JsonDocument& document) {
+  DocumentFiller filler{&document};
   // At a NUL the parser stops before the end of the stream.
   return json::sax_parse(stream, &filler) && stream.eof();
 }
 
-void check_json(std::string_view text, const Limits& limits) {
-  JsonTree tree(limits,
-                {[](const JsonField& field) { return field.is_array(); }, [](const JsonField& /*item*/) {}});
-  parse_json(text, tree);
+void check_json(std::string_view text, const Context& context) {
+  JsonDocument document(context.limits,
+                        {[](std::span<const JsonDocument::Level> /*levels*/) { return true; },
+                         [](const JsonField& /*item*/) {}},
+                        context.cancellation);
+  parse_json(text, document);
 }
 
 bool replace_lone_surrogates(std::span<char> text) {

@@ -6,19 +6,20 @@
 #include <span>
 #include <string_view>
 
-#include "io/json_tree.hpp"
+#include "fxpart/context.hpp"
+#include "io/json_document.hpp"
 
 namespace fxpart {
 
-/// Fills an empty tree. Throws InputError with the line, the column and the cause.
-void parse_json(std::string_view text, JsonTree& tree);
-JsonTree parse_json(std::string_view text);
+/// Fills an empty document. Throws InputError with the line, the column and the cause.
+void parse_json(std::string_view text, JsonDocument& document);
+JsonDocument parse_json(std::string_view text);
 
-/// Fills an empty tree without holding the text. False, with no reason given, unless that is strict JSON.
-bool parse_strict_json(std::istream& stream, JsonTree& tree);
+/// Fills an empty document without holding the text. False, with no reason given, unless that is strict JSON.
+bool parse_strict_json(std::istream& stream, JsonDocument& document);
 
 /// Throws as `parse_json` does, without keeping the document.
-void check_json(std::string_view text, const Limits& limits);
+void check_json(std::string_view text, const Context& context);
 
 /// Overwrites each escaped half of a surrogate pair that stands alone with U+FFFD. Says whether there was
 /// one.

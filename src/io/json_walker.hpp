@@ -6,15 +6,20 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <deque>
 #include <limits>
+#include <new>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "fxpart/context.hpp"
 #include "fxpart/error.hpp"
-#include "graph/name_map.hpp"
-#include "graph/text.hpp"
+#include "io/bytes.hpp"
 #include "io/json_text.hpp"
+#include "support/name_map.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 
@@ -24,7 +29,27 @@ class JsonWalker {
  public:
   using Json = simdjson::ondemand::value;
 
-  explicit JsonWalker(const Limits& limits) : deepest_(deepest_json(limits)) {}
+  JsonWalker(const Limits& limits, Cancellation cancellation)
+      : deepest_(limits.json_depth), cancellation_(std::move(cancellation)) {}
+
+  /// Calls `read(document)`, and turns simdjson's errors into ours. `json` must lie within a PaddedText.
+  template <class Read>
+  void read_document(simdjson::ondemand::parser& parser, std::string_view json, const Read& read) {
+    static_assert(PaddedText::padding >= simdjson::SIMDJSON_PADDING);
+    steps_.clear();
+    try {
+      simdjson::ondemand::document root =
+          parser.iterate(json.data(), json.size(), json.size() + PaddedText::padding);
+      read(root);
+    } catch (const simdjson::simdjson_error& error) {
+      if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
+      throw InputError(InputError::Kind::malformed, path(), fmt::format("malformed JSON: {}", error.what()));
+    }
+  }
+
+  void expect_end(simdjson::ondemand::document& root) const {
+    if (root.current_location().error() != simdjson::OUT_OF_BOUNDS) expected("the end of the text");
+  }
 
   [[noreturn]] void expected(std::string_view what) const {
     throw InputError(InputError::Kind::invalid, path(), fmt::format("expected {}", what));
@@ -69,20 +94,21 @@ class JsonWalker {
     enter();
     for (auto result : array) {
       auto item = unwrap<Json>(result);
+      if (++items_read_ % items_between_polls == 0) cancellation_.poll();
       read(item);
       ++steps_.back().index;
     }
     steps_.pop_back();
   }
 
-  /// Valid while the text and the simdjson parser live. Only a string with escapes is copied, and only once.
+  /// Valid while the text and the walker live. Only a string with escapes is copied, and only once.
   std::string_view string(Json& value) {
     const std::string_view raw = between_quotes(value);
     if (raw.find('\\') == text::npos) return raw;
     const auto unescape = [&] {
       std::string_view text;
       if (value.get_string().get(text) != simdjson::SUCCESS) expected("a string with valid escapes");
-      return std::pair(raw, text);
+      return std::pair(raw, std::string_view(copies_.emplace_back(text)));
     };
     return unescaped_.find_or_add(raw, unescape).second;
   }
@@ -194,17 +220,23 @@ class JsonWalker {
   }
 
   /// Nearly every key is free of escapes, and needs no copy.
-  static std::string_view key_of(simdjson::ondemand::field& field) {
+  std::string_view key_of(simdjson::ondemand::field& field) {
     const char* const start = field.key().raw();
     const char* end = start;
     while (*end != '"' && *end != '\\') ++end;
     if (*end == '"') return {start, end};
-    return field.unescaped_key().value();
+    return copies_.emplace_back(field.unescaped_key().value());
   }
 
+  static constexpr std::size_t items_between_polls = 1024;
+
   std::size_t deepest_;
+  Cancellation cancellation_;
+  std::size_t items_read_ = 0;
   std::vector<Step> steps_;
   NameMap<std::string_view> unescaped_;
+  /// simdjson overwrites its own copies when it parses the next document.
+  std::deque<std::string> copies_;
 };
 
 }  // namespace fxpart

@@ -7,11 +7,11 @@
 
 #include "fxpart/error.hpp"
 #include "fxpart/io.hpp"
-#include "graph/text.hpp"
 #include "io/archive.hpp"
 #include "io/export_document.hpp"
 #include "io/graph_json.hpp"
 #include "ops/log.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -35,6 +35,11 @@ constexpr auto look_alikes = std::to_array<LookAlike>({
 });
 
 void refuse_unless_json(std::string_view content) {
+  if (content.size() >= 8 && content.substr(4, 4) == "ET12" && content[3] == '\0') {
+    throw InputError(
+        Kind::wrong_format, "",
+        "this is an ExecuTorch .pte program, which holds no FX graph; use exir.save or an ETRecord");
+  }
   content = text::trim(content);
   if (content.empty()) throw InputError(Kind::empty, "", "the file is empty");
   if (content.starts_with('{') || content.starts_with('[') || content.starts_with('/')) return;
@@ -52,26 +57,27 @@ bool starts_like_graph_json(std::string_view start) {
   return start.starts_with("\"format\"") || start.starts_with("\"nodes\"");
 }
 
-Graph from_text(PaddedText bytes, std::string_view format, const std::string& model, const Context& context) {
-  PaddedText content = to_utf8(std::move(bytes));
+Graph from_text(GraphEntry entry, const Context& context) {
+  PaddedText content = to_utf8(std::move(entry.text));
   refuse_unless_json(content.view());
   if (content.view().find("\"graph_module\"") != text::npos && text::trim(content.view()).starts_with('{')) {
-    std::optional<Graph> graph = exported::parse(content, context.limits, [&](exported::Document& document) {
-      document.provenance.format = format;
-      document.provenance.model = model;
-      return exported::rebuild(document, context);
+    std::optional<Graph> graph = exported::parse(content, context, [&](exported::Document& document) {
+      document.provenance.format = entry.format;
+      document.provenance.model = entry.model;
+      return exported::rebuild(document, entry.weights, context);
     });
     if (graph) return std::move(*graph);
   }
-  return read_graph_json(content.view(), context.limits);
+  return read_graph_json(content.view(), context);
 }
 
 Graph from_entry(GraphEntry entry, const Context& context) {
   write_log(context.log, LogLevel::info, "reading the entry {} ({} bytes)", entry.entry, entry.text.size());
+  const std::string path = entry.entry;
   try {
-    return from_text(std::move(entry.text), "pt2", entry.model, context);
+    return from_text(std::move(entry), context);
   } catch (const InputError& error) {
-    throw error.within(entry.entry);
+    throw error.within(path);
   }
 }
 
@@ -82,23 +88,21 @@ Graph lone_graph(Graph graph, const LoadOptions& options) {
 }
 
 Graph from_bytes(std::string_view bytes, const LoadOptions& options, const Context& context) {
-  if (starts_like_zip(bytes))
-    return from_entry(read_archive_buffer(bytes, options.model, context.limits), context);
+  if (starts_like_zip(bytes)) return from_entry(read_archive_buffer(bytes, options.model, context), context);
   check_unpacked_size(bytes.size(), context.limits);
-  return lone_graph(from_text(PaddedText(bytes), "export-json", "", context), options);
+  return lone_graph(from_text({"", "", PaddedText(bytes), "export-json"}, context), options);
 }
 
 Graph from_file(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
   std::ifstream stream = open_file(file);
   // A pipe can be read only once, and from its start.
   if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) {
-    return from_bytes(read_all(stream, context.limits), options, context);
+    return from_bytes(read_all(stream, context), options, context);
   }
   constexpr std::size_t start_size = 256;
   std::string start(start_size, '\0');
   start.resize(static_cast<std::size_t>(stream.read(start.data(), start_size).gcount()));
-  if (starts_like_zip(start))
-    return from_entry(read_archive_file(file, options.model, context.limits), context);
+  if (starts_like_zip(start)) return from_entry(read_archive_file(file, options.model, context), context);
   if (start.size() < start_size) return from_bytes(start, options, context);
   // A file of weights may be huge, so it is refused by its start.
   if (const PaddedText first = to_utf8(PaddedText(start)); !text::trim(first.view()).empty())
@@ -107,18 +111,19 @@ Graph from_file(const std::filesystem::path& file, const LoadOptions& options, c
   const auto size = static_cast<std::size_t>(stream.seekg(0, std::ios::end).tellg());
   check_unpacked_size(size, context.limits);
   if (starts_like_graph_json(start)) {
-    if (std::optional<Graph> graph = read_strict_graph_json(stream.seekg(0), context.limits))
+    if (std::optional<Graph> graph = read_strict_graph_json(stream.seekg(0), context))
       return lone_graph(std::move(*graph), options);
     stream.clear();
   }
   PaddedText bytes(size);
   if (!stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size())))
     throw InputError(Kind::unreadable, "", "reading failed");
-  return lone_graph(from_text(std::move(bytes), "export-json", "", context), options);
+  return lone_graph(from_text({"", "", std::move(bytes), "export-json"}, context), options);
 }
 
 template <class Read>
 Graph named(const std::string& name, const Context& context, const Read& read) {
+  context.limits.check();
   try {
     Graph graph = read();
     write_log(context.log, LogLevel::info, "{}: {} in {}", name, text::counted(graph.size(), "node"),
@@ -142,7 +147,7 @@ Graph load_buffer(std::string_view bytes, const LoadOptions& options, const Cont
 
 Graph load_stream(std::istream& stream, const LoadOptions& options, const Context& context) {
   return named(options.name.empty() ? "<stream>" : options.name, context,
-               [&] { return from_bytes(read_all(stream, context.limits), options, context); });
+               [&] { return from_bytes(read_all(stream, context), options, context); });
 }
 
 }  // namespace fxpart

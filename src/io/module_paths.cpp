@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "fxpart/io.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
-#include "graph/text.hpp"
 #include "ops/names.hpp"
 #include "source/vocabulary.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -17,8 +18,7 @@ void warn_once(std::vector<std::string>& warnings, std::string message) {
 }
 
 bool is_known_operator(const Wanted& wanted, const Operators& operators, const Schemas& schemas) {
-  if (std::ranges::any_of(operators.all(), [&](const Operator& op) { return op.answers_to(wanted.name); }))
-    return true;
+  if (!operators.answering_to(wanted.name).empty()) return true;
   if (wanted.kind != SourceKind::family) return schemas.find(wanted.name).has_value();
   return is_cast_family(wanted.family) || schemas.find("aten." + wanted.family) ||
          schemas.find("quantized_decomposed." + wanted.family);
@@ -34,9 +34,24 @@ std::string unknown_operator(std::string_view name, const Operators& operators) 
 
 /// The parameters of the graph's operators that `wanted` names.
 void append_parameters(const Wanted& wanted, const Operators& operators, std::vector<std::string>& names) {
-  for (const Operator& op : operators.all()) {
-    if (!op.answers_to(wanted.name) || op.schema() == nullptr) continue;
-    for (const SchemaArgument& parameter : op.schema()->arguments) names.push_back(parameter.name);
+  for (const std::size_t index : operators.answering_to(wanted.name)) {
+    const Schema* schema = operators.all()[index].schema();
+    if (schema == nullptr) continue;
+    for (const SchemaArgument& parameter : schema->arguments) names.push_back(parameter.name);
+  }
+}
+
+/// Warns if a pattern gives arguments by position, and the graph does not record the order of the arguments.
+void check_order(const Wanted& wanted, const Operators& operators, std::vector<std::string>& warnings) {
+  for (const std::size_t index : operators.answering_to(wanted.name)) {
+    const Operator& op = operators.all()[index];
+    if (!op.wrapper || op.schema() != nullptr || op.wrapper->answers_to(wanted.name)) continue;
+    const WrappedArguments& passed = op.wrapped_arguments(op.first_wrapped_call);
+    if (!passed.is_order_assumed) continue;
+    warn_once(warnings,
+              fmt::format("the graph does not record the order of the arguments of {}, so it is taken to "
+                          "be {}; write them as keywords, or give the operator's schema",
+                          op.packet, fmt::join(std::views::keys(passed.kwargs), ", ")));
   }
 }
 
@@ -53,7 +68,8 @@ void check_call(const detail::PatternNode& call, const Operators& operators, con
     }
   }
   for (const auto& [keyword, value] : call.keywords) {
-    // One that resembles none may belong to an overload that this graph lacks.
+    // A keyword that resembles no parameter gets no warning. It may belong to an overload that this graph
+    // lacks.
     const std::string hint = text::did_you_mean(keyword, parameters);
     if (std::ranges::count(parameters, keyword) == 0 && !hint.empty())
       warn_once(warnings,
@@ -72,9 +88,7 @@ std::vector<bool> select_operators(std::span<const std::string> names, const Ope
     for (const Wanted& wanted :
          resolve(tells_its_kind ? Source(name) : Source::op(name), operators, context.rules)) {
       is_known = is_known || is_known_operator(wanted, operators, context.schemas);
-      for (std::size_t i = 0; i < is_selected.size(); ++i) {
-        if (operators.all()[i].answers_to(wanted.name)) is_selected[i] = true;
-      }
+      for (const std::size_t index : operators.answering_to(wanted.name)) is_selected[index] = true;
     }
     if (!is_known) warn_once(warnings, unknown_operator(name, operators));
   }
@@ -101,6 +115,18 @@ void check_names(const Pattern& pattern, const Operators& operators, const Conte
                  std::vector<std::string>& warnings) {
   for (const detail::PatternNode* part : parts_of(pattern)) {
     if (part->kind == detail::PatternNode::Kind::call) check_call(*part, operators, context, warnings);
+  }
+  check_positions(pattern, operators, context, warnings);
+}
+
+void check_positions(const Pattern& pattern, const Operators& operators, const Context& context,
+                     std::vector<std::string>& warnings) {
+  for (const detail::PatternNode* part : parts_of(pattern)) {
+    if (part->kind != detail::PatternNode::Kind::call || part->children.empty()) continue;
+    for (const std::string& source : part->sources) {
+      for (const Wanted& wanted : resolve(source, operators, context.rules))
+        check_order(wanted, operators, warnings);
+    }
   }
 }
 

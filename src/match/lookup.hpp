@@ -23,4 +23,9 @@ std::vector<const detail::PatternNode*> parts_of(const Pattern& pattern);
 void check_names(const Pattern& pattern, const Operators& operators, const Context& context,
                  std::vector<std::string>& warnings);
 
+/// Adds a warning for each operator whose arguments the pattern takes by position, and whose order is only
+/// assumed. `check_names` includes this.
+void check_positions(const Pattern& pattern, const Operators& operators, const Context& context,
+                     std::vector<std::string>& warnings);
+
 }  // namespace fxpart

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
+#include <utility>
 
-#include "graph/text.hpp"
+#include "fxpart/error.hpp"
+#include "graph/calls.hpp"
 #include "match/lookup.hpp"
 #include "match/search.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -23,18 +27,20 @@ void drop_overlaps(std::vector<Match>& matches, std::size_t graph_size) {
   matches = std::move(kept);
 }
 
-std::vector<Miss> nearest(const MissTable& misses) {
+/// The best attempts, one for each anchor.
+std::vector<Miss> nearest(Search& search, const MissTable& misses) {
   constexpr std::size_t most = 3;
-  std::vector<const ScoredMiss*> ranked;
-  for (const auto& [node, scored] : misses) ranked.push_back(&scored);
-  std::ranges::sort(ranked, [](const ScoredMiss* a, const ScoredMiss* b) {
-    return std::tie(b->score, a->miss->anchor, a->miss->reason) <
-           std::tie(a->score, b->miss->anchor, b->miss->reason);
+  using AttemptAt = std::pair<const MissTable::Attempt*, Node>;
+  std::vector<AttemptAt> ranked;
+  for (const auto& [node, entry] : misses.entries()) ranked.emplace_back(entry.attempt.get(), node);
+  std::ranges::sort(ranked, [](const AttemptAt& a, const AttemptAt& b) {
+    return std::tie(b.first->rank.score, a.first->anchor, a.first->reason, b.second) <
+           std::tie(a.first->rank.score, b.first->anchor, b.first->reason, a.second);
   });
   std::vector<Miss> result;
-  for (const ScoredMiss* scored : ranked) {
-    if (result.size() < most && std::ranges::count(result, scored->miss->anchor, &Miss::anchor) == 0)
-      result.push_back(*scored->miss);
+  for (const auto& [attempt, node] : ranked) {
+    if (result.size() < most && std::ranges::count(result, attempt->anchor, &Miss::anchor) == 0)
+      result.push_back(search.miss_at(node, misses));
   }
   return result;
 }
@@ -57,7 +63,7 @@ std::vector<std::string> notes_on(const Program& program, Workspace& workspace) 
   return notes;
 }
 
-/// `relu(conv2d)` reads as two calls, but is one.
+/// Warns of captures that are named like operators. In `relu(conv2d)`, `conv2d` captures any node.
 std::vector<std::string> notes_on_captures(const Pattern& pattern, const std::vector<Match>& matches,
                                            const Operators& operators) {
   std::set<std::string> notes;
@@ -75,6 +81,57 @@ std::vector<std::string> notes_on_captures(const Pattern& pattern, const std::ve
   return {notes.begin(), notes.end()};
 }
 
+/// Adds the nearest misses and the notes. `misses` is read only if there is no match.
+void annotate(Matches& result, const Pattern& pattern, Search& search, Workspace& workspace,
+              const MissTable& misses) {
+  if (result.matches.empty()) {
+    result.nearest_misses = nearest(search, misses);
+    result.notes = notes_on(search.program(), workspace);
+  } else {
+    result.notes = notes_on_captures(pattern, result.matches, workspace.operators());
+  }
+  check_positions(pattern, workspace.operators(), workspace.context(), result.notes);
+}
+
+std::vector<bool> matched_nodes(const std::vector<Match>& matches, std::size_t graph_size) {
+  std::vector<bool> is_matched(graph_size);
+  for (const Match& match : matches) {
+    for (const Node node : match.nodes) is_matched[node.index()] = true;
+  }
+  return is_matched;
+}
+
+std::string describe_overlap(Node node) {
+  return fmt::format("the match with {} overlaps an earlier one", node.name());
+}
+
+/// The calls of an operator that the pattern does not name all get the same reason.
+std::string why_unmatched(Node node, const Search& search, const MissTable& misses) {
+  const bool is_named = misses.find(node) != nullptr || search.program().may_hold(node);
+  return is_named ? search.reason_unmatched(node, misses)
+                  : fmt::format("no call of the pattern names {}", called_target(node));
+}
+
+ExplainedMatches search_and_explain(const Graph& graph, const Pattern& pattern, const MatchOptions& options,
+                                    const Context& context) {
+  Workspace workspace(graph, context);
+  Search search(workspace, pattern, options);
+  MissTable misses;
+  ExplainedMatches result{{search.run(&misses), {}, {}}, {}, graph.keep_alive()};
+  const std::vector<bool> was_matched = matched_nodes(result.matches, graph.size());
+  if (options.non_overlapping) drop_overlaps(result.matches, graph.size());
+  const std::vector<bool> is_matched = matched_nodes(result.matches, graph.size());
+  annotate(result, pattern, search, workspace, misses);
+  for (const Node node : graph.nodes()) {
+    if (!is_operation(node) || is_matched[node.index()]) continue;
+    context.cancellation.poll();
+    result.unmatched.push_back(
+        {node, was_matched[node.index()] ? describe_overlap(node) : why_unmatched(node, search, misses),
+         search.program().may_hold(node) && (!options.filter || options.filter(node))});
+  }
+  return result;
+}
+
 }  // namespace
 
 Node Match::operator[](std::string_view name) const {
@@ -88,19 +145,27 @@ Matches find_matches(const Graph& graph, const Pattern& pattern, const MatchOpti
   Search search(workspace, pattern, options);
   Matches result{.matches = search.run(), .nearest_misses = {}, .notes = {}};
   if (options.non_overlapping) drop_overlaps(result.matches, graph.size());
-  if (result.matches.empty()) {
-    MissTable misses;
-    search.run(&misses);
-    result.nearest_misses = nearest(misses);
-    result.notes = notes_on(search.program(), workspace);
-  } else {
-    result.notes = notes_on_captures(pattern, result.matches, workspace.operators());
-  }
+  MissTable misses;
+  if (result.matches.empty()) search.run(&misses);
+  annotate(result, pattern, search, workspace, misses);
   return result;
+}
+
+ExplainedMatches explain_matches(const Graph& graph, const Pattern& pattern, const MatchOptions& options,
+                                 const Context& context) {
+  try {
+    return search_and_explain(graph, pattern, options, context);
+  } catch (const BudgetError&) {
+    // A search that records no misses can skip the attempts that are sure to fail.
+    ExplainedMatches result{find_matches(graph, pattern, options, context), {}, graph.keep_alive()};
+    result.notes.emplace_back("the matches are complete, but explaining the misses takes too many steps");
+    return result;
+  }
 }
 
 Explanation explain_match(const Graph& graph, const Pattern& pattern, Node node, const MatchOptions& options,
                           const Context& context) {
+  graph.check_contains(node);
   Workspace workspace(graph, context);
   MissTable misses;
   Search search(workspace, pattern, options);
@@ -111,9 +176,18 @@ Explanation explain_match(const Graph& graph, const Pattern& pattern, Node node,
   if (options.non_overlapping) drop_overlaps(matches, graph.size());
   if (const auto match = std::ranges::find_if(matches, holds_node); match != matches.end())
     return {std::move(*match), {}};
-  if (was_matched)
-    return {{}, Miss{node, node, fmt::format("the match with {} overlaps an earlier one", node.name()), {}}};
+  if (was_matched) return {{}, Miss{node, node, describe_overlap(node), {}, graph.keep_alive()}};
   return {{}, search.why_unmatched(node, misses)};
+}
+
+Matches find_matches(const Graph& graph, std::string_view pattern, const MatchOptions& options,
+                     const Context& context) {
+  return find_matches(graph, Pattern::parse(pattern), options, context);
+}
+
+Explanation explain_match(const Graph& graph, std::string_view pattern, Node node,
+                          const MatchOptions& options, const Context& context) {
+  return explain_match(graph, Pattern::parse(pattern), node, options, context);
 }
 
 }  // namespace fxpart

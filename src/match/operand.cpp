@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "graph/module_stack.hpp"
-#include "graph/text.hpp"
 #include "match/weights.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -102,7 +102,8 @@ std::string Operand::describe() const {
   if (node) {
     if (node.is_state())
       return fmt::format("{} is the {} {}", node.name(), to_string(node.state().kind), node.state().name);
-    return fmt::format("{} is {}", node.name(), node.is_call() ? node.target() : "an input of the graph");
+    return fmt::format("{} is {}", node.name(),
+                       node.is_call() ? called_target(node) : "an input of the graph");
   }
   const std::string label =
       parameter.empty() ? fmt::format("argument {}", position + 1) : std::string(parameter);
@@ -127,7 +128,7 @@ bool satisfies(const Operand& operand, const Condition& condition, const Operato
       return (!mentions_node && !operand.is_absent()) != is_negated;
     }
     default:
-      // A misspelled argument must not pass for one that differs.
+      // A misspelled argument name fails every comparison, even `!=`.
       if (operand.is_absent() && !operand.parameter.empty()) return false;
       return is_negated != std::ranges::any_of(condition.values, [&](const Argument& wanted) {
                return holds_for(operand, condition.subject,

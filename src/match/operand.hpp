@@ -10,7 +10,7 @@
 
 namespace fxpart {
 
-/// What a piece of a pattern is held against: a node, a constant or a list; or nothing, if the call has no
+/// What a part of a pattern is matched against: a node, a constant or a list. It is absent if the call has no
 /// such argument.
 struct Operand {
   Node node{};

@@ -6,9 +6,9 @@
 
 #include "fxpart/error.hpp"
 #include "fxpart/source.hpp"
-#include "graph/text.hpp"
 #include "match/pattern_node.hpp"
 #include "ops/names.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "fxpart/error.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {

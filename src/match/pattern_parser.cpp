@@ -2,9 +2,10 @@
 // definition = name "(" [ name { "," name } ] ")" "=" choice
 // choice     = [ name ":" ] postfix { "|" postfix }
 // postfix    = primary { "?" | "{" condition { "," condition } "}" }
-// primary    = source { "|" source } [ "?" | "*" ] "(" arguments ")" | name | constant | list | "(" choice
-// ")" argument   = choice | name "=" choice | name comparison constant condition  = [ "!" ] name | name
-// comparison value { "|" value }
+// primary    = source { "|" source } [ "?" | "*" ] "(" arguments ")"
+//            | name | constant | list | "(" choice ")"
+// argument   = choice | name "=" choice | name comparison constant
+// condition  = [ "!" ] name | name comparison value { "|" value }
 
 #include <fmt/format.h>
 
@@ -13,9 +14,9 @@
 #include <map>
 
 #include "fxpart/error.hpp"
-#include "graph/text.hpp"
 #include "match/pattern_lexer.hpp"
 #include "match/pattern_node.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -91,7 +92,11 @@ class Parser {
     }
   }
 
-  bool accept(std::string_view symbol) { return peek().is(symbol) && (++at_, true); }
+  bool accept(std::string_view symbol) {
+    if (!peek().is(symbol)) return false;
+    ++at_;
+    return true;
+  }
 
   void expect(std::string_view symbol, std::string_view what) {
     if (!accept(symbol)) expected(what);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <unordered_set>
 
-#include "graph/text.hpp"
 #include "match/weights.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -12,11 +13,6 @@ namespace {
 using PartKind = detail::PatternNode::Kind;
 using Count = detail::PatternNode::Count;
 using Slots = std::vector<std::size_t>;
-
-bool is_commutative_family(std::string_view family) {
-  return text::is_one_of(family, {"add", "mul", "maximum", "minimum", "eq", "ne", "logical_and", "logical_or",
-                                  "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor"});
-}
 
 Slots bound_slots_of(const Instruction& instruction) {
   const detail::PatternNode& pattern = *instruction.pattern;
@@ -39,6 +35,26 @@ Slots bound_slots_of(const Instruction& instruction) {
   return slots;
 }
 
+/// Whether a match may go on from the instruction's node in two directions.
+bool forks(const Instruction& instruction) {
+  const detail::PatternNode& pattern = *instruction.pattern;
+  if (pattern.kind == PartKind::either) return false;
+  if (pattern.is_open && instruction.operands.back()->has_call) return true;
+  const bool repeats = pattern.count == Count::repeated;
+  const auto others = std::span(instruction.operands).subspan(repeats ? 1 : 0);
+  return std::ranges::count_if(others, &Instruction::has_call) > (repeats ? 0 : 1);
+}
+
+/// The heads of the calls that may stand for the instruction's own node.
+void append_outermost_heads(const Instruction& instruction, std::vector<const Heads*>& heads) {
+  std::span<const Instruction* const> inner = instruction.operands;
+  if (instruction.heads != nullptr) {
+    heads.push_back(instruction.heads);
+    inner = inner.first(instruction.pattern->count == Count::one ? 0 : 1);
+  }
+  for (const Instruction* part : inner) append_outermost_heads(*part, heads);
+}
+
 }  // namespace
 
 Program::Program(const Pattern& pattern, const Operators& operators, CallFinder& finder,
@@ -47,9 +63,8 @@ Program::Program(const Pattern& pattern, const Operators& operators, CallFinder&
       finder_(finder),
       options_(options),
       rules_(rules),
-      held_operators_(operators.all().size()) {
-  for (const Operator& op : operators.all())
-    commutative_operators_.push_back(options.commutative && is_commutative_family(op.family));
+      held_operators_(operators.all().size()),
+      inner_operators_(operators.all().size()) {
   const Instruction* top = compile(pattern);
   roots_ = top->pattern->kind == PartKind::outputs ? top->operands : std::vector{top};
   sort_unique(held_nodes_);
@@ -71,14 +86,21 @@ const Instruction* Program::compile(const Pattern& pattern) {
   for (const Instruction* operand : instruction.operands)
     instruction.reach = std::max(instruction.reach, operand->reach);
   instruction.bound_slots = bound_slots_of(instruction);
+  const bool holds_call = std::ranges::any_of(instruction.operands, &Instruction::has_call);
+  instruction.has_call = holds_call || node.kind == PartKind::call;
+  if (node.condition && node.condition->subject == Condition::Subject::shared) has_shared_ = true;
+  if (forks(instruction)) has_fork_ = true;
   if (node.kind != PartKind::call) return &instruction;
 
   const Heads& heads = *(instruction.heads = heads_for(node.sources));
+  if (node.count == Count::repeated) has_repetition_ = true;
+  if (holds_call || node.count == Count::repeated) {
+    for (const std::size_t index : heads.operator_indices) inner_operators_[index] = true;
+  }
   instruction.reach = node.count == Count::repeated
                           ? unbounded
                           : std::min(unbounded, instruction.reach + heads.largest_partition);
-  if (node.count == Count::one && heads.partitions.empty() &&
-      std::ranges::count(heads.operators, true) == 0) {
+  if (node.count == Count::one && heads.partitions.empty() && heads.operator_indices.empty()) {
     for (const std::string& source : node.sources) {
       if (std::ranges::count(absent_sources_, source) == 0) absent_sources_.push_back(source);
     }
@@ -93,14 +115,8 @@ const Heads* Program::heads_for(const std::vector<std::string>& sources) {
   std::vector<Wanted> all_wanted;
   for (const std::string& source : sources)
     std::ranges::move(resolve(source, operators_, rules_), std::back_inserter(all_wanted));
-  for (const Operator& op : operators_.all()) {
-    const bool fits = std::ranges::any_of(all_wanted, [&](const Wanted& wanted) {
-      return wanted.kind == SourceKind::family ? op.family == wanted.family
-                                               : wanted.kind == SourceKind::op && op.answers_to(wanted.name);
-    });
-    if (fits) held_operators_[heads.operators.size()] = true;
-    heads.operators.push_back(fits);
-  }
+  heads.operators.resize(operators_.all().size());
+  for (const Wanted& wanted : all_wanted) add_operators(heads, wanted);
   heads.is_commutative =
       options_.commutative && std::ranges::all_of(all_wanted, is_commutative_family, &Wanted::family);
   for (const Wanted& wanted : all_wanted) {
@@ -110,9 +126,22 @@ const Heads* Program::heads_for(const std::vector<std::string>& sources) {
   return &heads;
 }
 
+void Program::add_operators(Heads& heads, const Wanted& wanted) {
+  if (wanted.kind != SourceKind::family && wanted.kind != SourceKind::op) return;
+  for (const std::size_t index : wanted.kind == SourceKind::family ? operators_.in_family(wanted.family)
+                                                                   : operators_.answering_to(wanted.name)) {
+    const Operator& op = operators_.all()[index];
+    if (op.wrapper && op.wrapper->answers_to(wanted.name)) heads.names_wrapper = true;
+    heads.operator_indices.push_back(index);
+    heads.operators[index] = true;
+    held_operators_[index] = true;
+  }
+}
+
 void Program::add_partitions(Heads& heads, const Wanted& wanted) {
-  for (Call& call : finder_.find(wanted)) {
-    // A bare name means the operator wherever that is still there.
+  for (FoundCall& call :
+       wanted.kind == SourceKind::family ? finder_.find_decomposed(wanted) : finder_.find(wanted)) {
+    // If the call was not decomposed, a bare name matches its operator.
     const bool is_the_operator = heads.operators[operators_.index(producer_of(call.nodes.back()))];
     if (wanted.kind == SourceKind::family && is_the_operator) continue;
     const SourcePartition& partition =
@@ -125,7 +154,7 @@ void Program::add_partitions(Heads& heads, const Wanted& wanted) {
 }
 
 bool Program::is_commutative(Node op) const {
-  if (!commutative_operators_[operators_.index(op)]) return false;
+  if (!options_.commutative || !operators_[op].is_commutative) return false;
   const Argument* alpha = operators_[op].argument(op, "alpha");
   return alpha == nullptr || *alpha == Argument(1) || *alpha == Argument(1.0);
 }
@@ -157,13 +186,16 @@ void Program::atoms_for(const Instruction& call, Node node, std::vector<Atom>& a
 
 /// The metadata does not record a call's arguments. Its tensors by first use, and then its weights by first
 /// use, give the order of nearly every layer.
-std::vector<Node> Program::operands_of(const SourcePartition& partition) const {
-  std::vector<Node> operands;
+const std::vector<Node>& Program::operands_of(const SourcePartition& partition) const {
+  const auto [entry, is_new] = operands_by_partition_.try_emplace(&partition);
+  std::vector<Node>& operands = entry->second;
+  if (!is_new) return operands;
+  std::unordered_set<Node> seen;
   for (const Node member : partition.nodes) {
     for (const Node input : member.inputs()) {
       const bool is_operand =
           !partition.contains(input) && input.nested() == nullptr && input.value().kind != ValueKind::size;
-      if (is_operand && std::ranges::count(operands, input) == 0) operands.push_back(input);
+      if (is_operand && seen.insert(input).second) operands.push_back(input);
     }
   }
   std::ranges::stable_partition(operands, [&](Node operand) { return !trace_to_state(operand, operators_); });
@@ -173,10 +205,13 @@ std::vector<Node> Program::operands_of(const SourcePartition& partition) const {
 Operand Program::operand_of(const Atom& atom, Node node, const Instruction& call, std::size_t index) const {
   Operand operand{.owner = atom.op ? atom.op : node};
   const std::size_t positional = call.pattern->children.size();
+  const auto operator_of = [&](Node member) -> const Operator& {
+    return call.heads->names_wrapper ? operators_.outer(member) : operators_[member];
+  };
   if (index >= positional) {
     operand.parameter = call.pattern->keywords[index - positional].first;
     for (const Node member : atom.op ? std::span(&atom.op, 1) : std::span(atom.partition->nodes)) {
-      operand.argument = operators_[member].argument(member, operand.parameter);
+      operand.argument = operator_of(member).argument(member, operand.parameter);
       if (operand.argument == nullptr) continue;
       operand.owner = member;
       break;
@@ -186,11 +221,11 @@ Operand Program::operand_of(const Atom& atom, Node node, const Instruction& call
                               call.pattern->sources.front().find("rsub") == text::npos;
     operand.position = index < 2 && atom.is_swapped != is_reflected ? 1 - index : index;
     if (!atom.op) {
-      const std::vector<Node> operands = operands_of(*atom.partition);
+      const std::vector<Node>& operands = operands_of(*atom.partition);
       if (operand.position < operands.size()) operand.node = operands[operand.position];
       return operand;
     }
-    const Operator& op = operators_[atom.op];
+    const Operator& op = operator_of(atom.op);
     operand.argument = op.argument(atom.op, operand.position);
     const Schema* schema = op.schema();
     if (schema != nullptr && operand.position < schema->arguments.size())
@@ -218,8 +253,36 @@ bool Program::may_match(const Instruction& instruction, Node node, int levels) c
 }
 
 bool Program::holds_indirectly(Node node) const {
-  return held_operators_[operators_.index(producer_of(node))] ||
-         std::ranges::binary_search(held_nodes_, node);
+  return held_operators_[operators_.index(producer_of(node))] || is_in_partition(node);
+}
+
+bool Program::is_in_partition(Node node) const { return std::ranges::binary_search(held_nodes_, node); }
+
+std::vector<Node> Program::anchors() const {
+  // One of several outputs may be just a capture. The other outputs then decide which node it is.
+  std::vector<const Heads*> outermost;
+  if (roots_.size() == 1) {
+    append_outermost_heads(*roots_.front(), outermost);
+  } else {
+    for (const auto& [sources, heads] : heads_) outermost.push_back(&heads);
+  }
+  sort_unique(outermost);
+  std::vector<std::size_t> indices;
+  for (const Heads* heads : outermost)
+    indices.insert(indices.end(), heads->operator_indices.begin(), heads->operator_indices.end());
+  sort_unique(indices);
+  std::vector<Node> calls = held_nodes_;
+  for (const std::size_t index : indices) {
+    for (const Node call : finder_.index().of_operator(index)) {
+      if (call.is_getitem()) {
+        calls.push_back(call);
+      } else {
+        append_with_getitems(call, calls);
+      }
+    }
+  }
+  sort_unique(calls);
+  return calls;
 }
 
 }  // namespace fxpart

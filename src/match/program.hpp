@@ -26,6 +26,9 @@ struct Atom {
 struct Heads {
   /// By index in Operators.
   std::vector<bool> operators;
+  std::vector<std::size_t> operator_indices;
+  /// Whether a source names a wrapper such as `with_effects`, and so means the wrapper's own arguments.
+  bool names_wrapper = false;
   /// By the nodes that stand for their results.
   std::unordered_multimap<Node, const SourcePartition*> partitions;
   std::size_t largest_partition = 1;
@@ -44,6 +47,8 @@ struct Instruction {
   std::vector<std::size_t> bound_slots;
   /// The most edges between its node and a capture.
   std::size_t reach = 0;
+  /// Whether it is a call or holds one.
+  bool has_call = false;
 };
 
 /// A pattern, bound to a graph.
@@ -60,7 +65,7 @@ class Program {
 
   /// Appends the ways in which `call` can stand for `node`, the preferred first.
   void atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const;
-  /// The atom's argument that the call's operand at `index` is held against.
+  /// The atom's argument that the call's operand at `index` is matched against.
   [[nodiscard]] Operand operand_of(const Atom& atom, Node node, const Instruction& call,
                                    std::size_t index) const;
   /// False only if no call of the pattern can have `node` among its nodes.
@@ -68,6 +73,21 @@ class Program {
     return held_operators_[operators_.index(node)] ||
            ((node.is_getitem() || !held_nodes_.empty()) && holds_indirectly(node));
   }
+  /// The calls at which an output of the pattern may lie, and perhaps others, in graph order.
+  [[nodiscard]] std::vector<Node> anchors() const;
+  /// False only if no match that holds `node` goes on from it to one of its inputs.
+  [[nodiscard]] bool may_descend_from(Node node) const {
+    return node.is_getitem() || inner_operators_[operators_.index(node)];
+  }
+  /// Whether `node` lies in a source partition that some call of the pattern can stand for.
+  [[nodiscard]] bool is_in_partition(Node node) const;
+  /// Whether the only values of a match that may be read from outside are those of its one output's operator.
+  [[nodiscard]] bool hides_inner_values() const {
+    return roots_.size() == 1 && !has_shared_ && !options_.allow_escapes;
+  }
+  /// Whether a match is one line of operators, each matched after the one that reads it.
+  [[nodiscard]] bool is_one_line() const { return !has_fork_ && held_nodes_.empty(); }
+  [[nodiscard]] bool has_repetition() const { return has_repetition_; }
   /// False only if `instruction` cannot match at `node`. It looks at operators alone, a few levels deep.
   [[nodiscard]] bool may_match(const Instruction& instruction, Node node, int levels = 2) const;
 
@@ -77,10 +97,11 @@ class Program {
  private:
   const Instruction* compile(const Pattern& pattern);
   const Heads* heads_for(const std::vector<std::string>& sources);
+  void add_operators(Heads& heads, const Wanted& wanted);
   void add_partitions(Heads& heads, const Wanted& wanted);
   [[nodiscard]] bool holds_indirectly(Node node) const;
   [[nodiscard]] bool is_commutative(Node op) const;
-  [[nodiscard]] std::vector<Node> operands_of(const SourcePartition& partition) const;
+  [[nodiscard]] const std::vector<Node>& operands_of(const SourcePartition& partition) const;
 
   const Operators& operators_;
   CallFinder& finder_;
@@ -89,9 +110,14 @@ class Program {
   std::unordered_map<const detail::PatternNode*, Instruction> instructions_;
   std::map<std::vector<std::string>, Heads> heads_;
   std::deque<SourcePartition> partitions_;
-  std::vector<bool> commutative_operators_;
   std::vector<bool> held_operators_;
+  /// Those of a call that is repeated or has another among its operands.
+  std::vector<bool> inner_operators_;
   std::vector<Node> held_nodes_;
+  bool has_repetition_ = false;
+  bool has_shared_ = false;
+  bool has_fork_ = false;
+  mutable std::unordered_map<const SourcePartition*, std::vector<Node>> operands_by_partition_;
   std::vector<const Instruction*> roots_;
   std::vector<std::string> capture_names_;
   std::vector<std::string> absent_sources_;

@@ -7,7 +7,7 @@
 
 #include "fxpart/qdq.hpp"
 #include "graph/node_sets.hpp"
-#include "graph/saturating.hpp"
+#include "graph/state.hpp"
 #include "match/lookup.hpp"
 #include "match/quant_notes.hpp"
 #include "match/search.hpp"
@@ -52,6 +52,7 @@ class Planner {
     std::erase_if(report_.shared_qparams, [](const std::vector<Node>& group) { return group.size() < 2; });
     if (std::ranges::any_of(operators_.all(), &Operator::is_qdq)) find_clusters_and_islands();
     add_notes(report_, preset_, workspace_);
+    report_.keep_alive = graph_.keep_alive();
     return std::move(report_);
   }
 
@@ -63,7 +64,8 @@ class Planner {
 
   [[nodiscard]] bool computes(Node node) const {
     const Operator& op = operators_[node];
-    if (!is_operation(node) || op.is_qdq() || op.role == Role::assertion || op.role == Role::size)
+    if (!is_operation(node) || node.is_state() || op.is_qdq() || op.role == Role::assertion ||
+        op.role == Role::size)
       return false;
     return may_be_tensor(node) && !runs_nested_graph(node);
   }
@@ -81,13 +83,18 @@ class Planner {
 
   [[nodiscard]] QuantMatch with_roles(Match match, const QuantPattern& pattern) const {
     QuantMatch result{std::move(match), pattern.name};
+    result.shares_qparams = pattern.shares_qparams;
     std::vector<Node> named;
     std::vector<Node> given_roles;
     for (const auto& [name, node] : result.captures) {
       const bool is_weight = has_role(name, "weight");
-      (is_weight || has_role(name, "bias") ? given_roles : named).push_back(node);
-      if (is_weight || has_role(name, "bias"))
-        (is_weight ? result.weights : result.biases).push_back({node, trace_to_state(node, operators_)});
+      if (is_weight || has_role(name, "bias")) {
+        given_roles.push_back(node);
+        std::vector<Weight>& weights = is_weight ? result.weights : result.biases;
+        weights.push_back({node, trace_to_state(node, operators_)});
+      } else {
+        named.push_back(node);
+      }
     }
     for (const Node input : result.input_nodes) {
       if (may_be_tensor(input) && std::ranges::count(given_roles, input) == 0)
@@ -102,7 +109,8 @@ class Planner {
     return result;
   }
 
-  /// A weight or bias that an earlier match has, if the pattern minds.
+  /// The first weight or bias that an earlier match uses. Null if there is none, or if the pattern may share
+  /// them.
   [[nodiscard]] Node taken_weight(const QuantMatch& match, const QuantPattern& pattern) const {
     for (const auto* weights : {&match.weights, &match.biases}) {
       for (const Weight& weight : *weights) {
@@ -130,7 +138,7 @@ class Planner {
 
   void note(Node node, std::size_t score, const QuantPattern& pattern, const std::string& why) {
     Reason& reason = reasons_[node];
-    // Later patterns are the plainer ones, and say best why a node has none at all.
+    // Later patterns are usually simpler and explain a miss best, so they win ties.
     if (score >= reason.score) reason = {score, fmt::format("{}: {}", pattern.name, why)};
   }
 
@@ -164,15 +172,14 @@ class Planner {
     Search search(workspace_, pattern.pattern, options);
     MissTable misses;
     // A match that loses to an overlapping one may leave room for a smaller one.
-    while (claim_each(search.run(&misses), pattern)) misses.clear();
-    for (const auto& [node, scored] : misses) {
-      if (!std::ranges::binary_search(scored.miss->matched, node)) continue;
-      const Node culprit = scored.miss->node;
-      const QuantPattern* owner =
-          std::ranges::binary_search(scored.miss->matched, culprit) ? claimed_by_[culprit.index()] : nullptr;
-      note(node, scored.score, pattern,
-           owner != nullptr ? fmt::format("{} already belongs to {}", culprit.name(), owner->name)
-                            : scored.miss->reason);
+    while (claim_each(search.run(&misses), pattern)) misses = {};
+    for (const auto& [node, entry] : misses.entries()) {
+      if (!entry.is_matched || claimed_by_[node.index()] != nullptr) continue;
+      const MissTable::Attempt& attempt = *entry.attempt;
+      const QuantPattern* owner = attempt.had_matched_node ? claimed_by_[attempt.node.index()] : nullptr;
+      note(node, attempt.rank.score, pattern,
+           owner != nullptr ? fmt::format("{} already belongs to {}", attempt.node.name(), owner->name)
+                            : search.reason_of(attempt, misses));
     }
   }
 
@@ -211,18 +218,19 @@ class Planner {
   }
 
   void count_weight_bytes() {
-    std::unordered_set<std::string_view> counted;
-    const auto add = [&](std::int64_t& total, Node state) {
-      if (state && counted.insert(state.state().name).second)
-        total = saturating_add(total, state.value().bytes());
-    };
+    StateSum sum;
     for (const QuantMatch& match : report_.matches) {
-      for (const Weight& weight : match.weights) add(report_.quantized_weight_bytes, weight.state);
+      for (const Weight& weight : match.weights) {
+        if (weight.state) sum.add(weight.state);
+      }
     }
-    report_.weight_bytes = report_.quantized_weight_bytes;
+    report_.quantized_weight_bytes = sum.bytes();
+    report_.unknown_quantized_weights = sum.unknown();
     for (const Node node : graph_.nodes()) {
-      if (node.is_state() && !node.users().empty()) add(report_.weight_bytes, node);
+      if (node.is_state() && !node.users().empty()) sum.add(node);
     }
+    report_.weight_bytes = sum.bytes();
+    report_.unknown_weights = sum.unknown();
   }
 
   void find_clusters_and_islands() {

@@ -51,8 +51,8 @@ std::set<std::string> families_named_by(const Preset& preset, const Workspace& w
   return families;
 }
 
-/// A function that the preset names, that the model called, and that became operators with weights of which
-/// the preset takes none.
+/// Warns if the preset names a function that was decomposed, and quantizes none of the weights of the
+/// operators that replaced it.
 void note_decomposition(QuantReport& report, const Preset& preset, Workspace& workspace) {
   const auto is_left = [&](Node node) {
     return !is_operation(node) ||

@@ -22,6 +22,8 @@ Search::Search(Workspace& workspace, const Pattern& pattern, const MatchOptions&
     : workspace_(workspace),
       options_(options),
       program_(pattern, workspace.operators(), workspace.finder(), options, workspace.context().rules),
+      lookahead_(program_, workspace.operators(), options.filter),
+      anchors_(program_.anchors()),
       is_member_(workspace.graph().size()),
       bindings_(program_.capture_names().size()),
       roots_(program_.roots().size()),
@@ -36,6 +38,7 @@ Search::Marks Search::marks() const {
 }
 
 void Search::undo(const Marks& marks) {
+  if (misses_ != nullptr) misses_->backtrack(marks.members);
   for (; members_.size() > marks.members; members_.pop_back()) is_member_[members_.back().index()] = false;
   for (; binding_trail_.size() > marks.bindings; binding_trail_.pop_back()) {
     bindings_[binding_trail_.back().first] = binding_trail_.back().second;
@@ -46,7 +49,10 @@ void Search::undo(const Marks& marks) {
 }
 
 void Search::spend(std::size_t steps) {
+  constexpr std::size_t costly_steps = 100'000;
+  workspace_.context().cancellation.poll();
   steps_ += steps;
+  if (misses_ != nullptr && steps_ > std::min(costly_steps, options_.budget / 2)) shares_failures_ = true;
   if (steps_ <= options_.budget) return;
   throw BudgetError(fmt::format(
       "the pattern used up its budget of {} steps at {}; make it more specific, or raise the budget",
@@ -140,9 +146,9 @@ std::vector<Node> Search::root_candidates(const Instruction& root) {
   std::vector<Node> candidates;
   if (!shared) {
     const NodeRange all = roots_.front().subgraph().nodes;
-    spend(all.size());
-    std::ranges::copy_if(all, std::back_inserter(candidates),
-                         [&](Node node) { return node.is_call() && program_.may_hold(node); });
+    candidates.assign(std::ranges::lower_bound(anchors_, all.front()),
+                      std::ranges::upper_bound(anchors_, all.back()));
+    spend(candidates.size());
     return candidates;
   }
   std::unordered_set<Node> seen;
@@ -231,6 +237,7 @@ bool Search::attempt_call(const Goal& goal, std::size_t option, GoalIndex& next)
     return true;
   }
   const Atom atom = atoms_[option];
+  if (count == Count::repeated && !should_repeat(call, node, option)) return false;
   const std::span nodes =
       atom.partition != nullptr ? std::span(atom.partition->nodes) : std::span(&atom.op, 1);
   spend(nodes.size());
@@ -244,6 +251,35 @@ bool Search::attempt_call(const Goal& goal, std::size_t option, GoalIndex& next)
     next = push(Goal::Task::match, operand, program_.operand_of(atom, node, call, index), next);
   }
   return true;
+}
+
+/// A reader of `node` that is sure to lie outside the match, so that the value would escape. Null if there is
+/// none, or if that cannot be known before the match is complete.
+Node Search::sure_outside_reader(Node node) const {
+  if (placements_.empty() || !program_.hides_inner_values() || program_.is_in_partition(node)) return {};
+  const auto reader = std::ranges::find_if(node.users(), [&](Node user) {
+    const bool is_attached = user.is_getitem() || workspace_.operators()[user].role == Role::assertion;
+    return !is_member_[user.index()] && !is_attached && (program_.is_one_line() || !program_.may_hold(user));
+  });
+  return reader != node.users().end() ? *reader : Node();
+}
+
+/// Whether to repeat `call` at `node`. A chain that cannot lead to a match is skipped, unless the search is
+/// collecting explanations. When explanations become too costly, each chain is followed only once more, and
+/// later attempts reuse the failure found there.
+bool Search::should_repeat(const Instruction& call, Node node, std::size_t option) {
+  const Lookahead::Run run = lookahead_.run_at(call, node);
+  if (run.may_succeed && !is_hopeless_) {
+    const Node reader = misses_ == nullptr || shares_failures_ ? sure_outside_reader(node) : Node();
+    return !reader || fail(node, [&] { return describe_escape(node, reader); });
+  }
+  if (misses_ == nullptr) return false;
+  if (!shares_failures_ || followed_runs_.emplace(&call, node, option).second) return true;
+  const MissTable::Attempt* first = run.may_succeed ? nullptr : misses_->find(node);
+  const std::size_t score = ((placements_.size() + run.length) * score_per_call) + binding_trail_.size();
+  if (first != nullptr && misses_->may_improve(roots_.front(), node, score, members_))
+    misses_->keep({roots_.front(), first->node, false, first->reason, Omitted::run}, score);
+  return false;
 }
 
 bool Search::attempt_list(const Goal& goal, GoalIndex& next) {

@@ -3,24 +3,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
-#include <unordered_map>
+#include <set>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
+#include "match/lookahead.hpp"
+#include "match/misses.hpp"
 #include "match/program.hpp"
 #include "match/workspace.hpp"
 
 namespace fxpart {
-
-/// A Miss, and how far it got.
-struct ScoredMiss {
-  std::size_t score = 0;
-  std::shared_ptr<const Miss> miss;
-};
-
-/// For each node, the furthest failed attempt that matched it or failed at it.
-using MissTable = std::unordered_map<Node, ScoredMiss>;
 
 /// Matches one pattern by backtracking. The goals that remain are a linked list whose tails are shared, and
 /// all bindings go on trails, so going back to a choice is cutting each back to a mark. It never recurses.
@@ -33,7 +29,12 @@ class Search {
   std::vector<Match> run(MissTable* misses = nullptr);
 
   /// For a node that no match holds, from the misses of a run.
-  [[nodiscard]] Miss why_unmatched(Node node, const MissTable& misses) const;
+  Miss why_unmatched(Node node, const MissTable& misses);
+  /// Its reason alone, which is much cheaper after a long attempt.
+  [[nodiscard]] std::string reason_unmatched(Node node, const MissTable& misses) const;
+  /// The attempt that `misses` has for `node`, with all that the search left out of it.
+  Miss miss_at(Node node, const MissTable& misses);
+  [[nodiscard]] std::string reason_of(const MissTable::Attempt& attempt, const MissTable& misses) const;
 
   [[nodiscard]] const Program& program() const { return program_; }
 
@@ -71,6 +72,11 @@ class Search {
     const Instruction* definition = nullptr;
   };
 
+  using Omitted = MissTable::Omitted;
+  /// What a matched call adds to the score of an attempt.
+  static constexpr std::size_t score_per_call = 1000;
+
+  [[nodiscard]] bool is_worth_trying(Node anchor);
   void search_from(Node anchor);
   [[nodiscard]] Marks marks() const;
   void undo(const Marks& marks);
@@ -83,6 +89,8 @@ class Search {
   bool attempt_root(const Goal& goal, std::size_t option, GoalIndex& next);
   bool attempt_named(const Goal& goal, GoalIndex& next);
   bool attempt_call(const Goal& goal, std::size_t option, GoalIndex& next);
+  [[nodiscard]] Node sure_outside_reader(Node node) const;
+  bool should_repeat(const Instruction& call, Node node, std::size_t option);
   bool attempt_list(const Goal& goal, GoalIndex& next);
   bool passes_test(const Goal& goal);
   bool claim(Node node);
@@ -91,19 +99,36 @@ class Search {
   /// Judges a complete assignment, and records it if it is a match.
   bool finish();
   bool check_escapes();
+  bool check_inner_value(Node member);
   bool check_convexity();
+  /// The node to blame and the reason, unless the nodes are convex.
+  [[nodiscard]] std::optional<std::pair<Node, std::string>> find_nonconvexity(std::span<const Node> nodes,
+                                                                              bool may_have_detour) const;
   void record();
+  void mark_enclosed(const Match& match);
 
   /// Returns false. `reason` is called only if the failure is worth keeping.
   template <class Reason>
-  bool fail(Node node, const Reason& reason, bool is_complete = false);
-  void keep_miss(Node node, std::size_t score, std::string reason);
-  [[nodiscard]] bool improves_on_misses(Node node, std::size_t score) const;
+  bool fail(Node node, const Reason& reason, bool is_complete = false, Omitted omitted = Omitted::nothing);
+  /// The node itself if an attempt involved it, else the first such user if the pattern names it, else null.
+  [[nodiscard]] Node nearest_attempted(Node node, const MissTable& misses) const;
+  [[nodiscard]] static std::string describe_escape(Node value, Node reader);
+  [[nodiscard]] std::string why_never_reached(Node node) const;
 
   Workspace& workspace_;
   const MatchOptions& options_;
   Program program_;
+  Lookahead lookahead_;
+  std::vector<Node> anchors_;
   MissTable* misses_ = nullptr;
+  /// Whether explanations have grown too costly to follow a repetition twice.
+  bool shares_failures_ = false;
+  /// The repetitions followed since then: the call, its node and its option.
+  std::set<std::tuple<const Instruction*, Node, std::size_t>> followed_runs_;
+  /// Anchors whose match, if they have one, lies within a match already found.
+  std::vector<bool> is_enclosed_;
+  /// Whether the lookahead rules the current anchor out.
+  bool is_hopeless_ = false;
   std::size_t steps_ = 0;
 
   std::vector<Goal> goals_;
@@ -127,12 +152,12 @@ class Search {
 };
 
 template <class Reason>
-bool Search::fail(Node node, const Reason& reason, bool is_complete) {
-  constexpr std::size_t per_call = 1000;
+bool Search::fail(Node node, const Reason& reason, bool is_complete, Omitted omitted) {
   if (misses_ == nullptr || (placements_.empty() && !is_member_[node.index()] && !is_complete)) return false;
   const std::size_t score =
-      (placements_.size() * per_call) + (is_complete ? per_call - 1 : binding_trail_.size());
-  if (improves_on_misses(node, score)) keep_miss(node, score, reason());
+      (placements_.size() * score_per_call) + (is_complete ? score_per_call - 1 : binding_trail_.size());
+  if (misses_->may_improve(roots_.front(), node, score, members_))
+    misses_->keep({roots_.front(), node, is_member_[node.index()], reason(), omitted}, score);
   return false;
 }
 

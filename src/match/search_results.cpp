@@ -1,31 +1,36 @@
-// What a search does with a complete assignment, and with its failures.
+// A search's run over the anchors, and what it does with a complete assignment.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "fxpart/connectivity.hpp"
 #include "graph/calls.hpp"
-#include "graph/digraph.hpp"
-#include "graph/text.hpp"
 #include "match/search.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
 
 /// Keeps the first of equal matches, and none that lies within a larger one.
-std::vector<Match> maximal(std::vector<Match> matches, std::size_t graph_size) {
-  std::vector<Arc> memberships;
-  for (Vertex i = 0; i < matches.size(); ++i) {
-    for (const Node node : matches[i].nodes) memberships.emplace_back(node.index(), i);
+std::vector<Match> maximal(std::vector<Match> matches) {
+  using Membership = std::pair<Node, std::size_t>;
+  std::vector<Membership> memberships;
+  for (std::size_t i = 0; i < matches.size(); ++i) {
+    for (const Node node : matches[i].nodes) memberships.emplace_back(node, i);
   }
-  const Digraph by_node(graph_size, memberships);
-  const auto holders = [&](Node node) { return by_node[static_cast<Vertex>(node.index())]; };
+  sort_unique(memberships);
+  const auto holders = [&](Node node) {
+    return std::ranges::equal_range(memberships, node, {}, &Membership::first);
+  };
   std::vector<bool> is_covered;
   for (std::size_t i = 0; i < matches.size(); ++i) {
     const std::vector<Node>& nodes = matches[i].nodes;
     const Node rarest = *std::ranges::min_element(nodes, {}, [&](Node node) { return holders(node).size(); });
-    is_covered.push_back(std::ranges::any_of(holders(rarest), [&](std::size_t other) {
+    is_covered.push_back(std::ranges::any_of(holders(rarest), [&](const Membership& holder) {
+      const std::size_t other = holder.second;
       const std::vector<Node>& more = matches[other].nodes;
       return (more.size() > nodes.size() || (more.size() == nodes.size() && other < i)) &&
              std::ranges::includes(more, nodes);
@@ -43,36 +48,36 @@ std::vector<Match> maximal(std::vector<Match> matches, std::size_t graph_size) {
 }  // namespace
 
 std::vector<Match> Search::run(MissTable* misses) {
-  // So that the budget bounds runaway patterns, and not large graphs.
+  // Each anchor gets some free steps, so that the budget stops runaway patterns and not large graphs.
   constexpr std::size_t free_steps_per_node = 200;
   misses_ = misses;
   steps_ = 0;
-  for (const Node node : workspace_.graph().nodes()) {
-    if (!node.is_call() || !program_.may_hold(node)) continue;
+  followed_runs_.clear();
+  shares_failures_ = false;
+  is_enclosed_.assign(program_.has_repetition() ? workspace_.graph().size() : 0, false);
+  // With a repetition, anchors are tried from last to first. The longest match is then found first, and the
+  // anchors inside it can be skipped.
+  const bool is_backwards = program_.has_repetition();
+  for (std::size_t i = 0; i < anchors_.size(); ++i) {
+    const Node anchor = anchors_[is_backwards ? anchors_.size() - 1 - i : i];
+    workspace_.context().cancellation.poll();
     steps_ -= std::min(steps_, free_steps_per_node);
-    // An attempt that is sure to fail is worth making only for its explanation.
-    if (misses != nullptr || program_.may_match(*program_.roots().front(), node)) search_from(node);
+    const auto earlier = std::ssize(found_);
+    if (is_worth_trying(anchor)) search_from(anchor);
+    if (is_backwards) std::reverse(found_.begin() + earlier, found_.end());
   }
-  return maximal(std::exchange(found_, {}), workspace_.graph().size());
+  if (is_backwards) std::ranges::reverse(found_);
+  misses_ = nullptr;
+  return maximal(std::exchange(found_, {}));
 }
 
-Miss Search::why_unmatched(Node node, const MissTable& misses) const {
-  if (const auto miss = misses.find(node); miss != misses.end()) return *miss->second.miss;
-  if (!node.is_call() || !program_.may_hold(node))
-    return {node, node, Operand{.node = node}.describe() + ", which no call of the pattern names", {}};
-  // No attempt got as far as the node, so the trouble lies with what reads it.
-  std::vector<std::string> readers;
-  for (const Node user : node.users()) {
-    if (const auto miss = misses.find(user); miss != misses.end()) return *miss->second.miss;
-    readers.push_back(user.is_call() ? fmt::format("{} ({})", user.name(), user.target())
-                                     : "the graph's output");
-  }
-  if (readers.empty()) readers.emplace_back("nothing");
-  return {node,
-          node,
-          fmt::format("{} is read by {}, which leads to no output of the pattern", node.name(),
-                      fmt::join(readers, " and ")),
-          {}};
+bool Search::is_worth_trying(Node anchor) {
+  const Instruction& root = *program_.roots().front();
+  if (!program_.has_repetition()) return misses_ != nullptr || program_.may_match(root, anchor);
+  if (is_enclosed_[anchor.index()]) return false;
+  is_hopeless_ = !lookahead_.may_match(root, {.node = anchor});
+  // An attempt that is sure to fail is worth making only for its explanation.
+  return misses_ != nullptr || !is_hopeless_;
 }
 
 bool Search::finish() {
@@ -81,7 +86,7 @@ bool Search::finish() {
   spend(members_.size() + matched_roots_.size());
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read.
   for (std::size_t i = 0; i < members_.size(); ++i) {
-    for (const Node user : members_[i].users()) {
+    for (const Node user : workspace_.attached_users(members_[i])) {
       if (!user.is_getitem() || is_member_[user.index()]) continue;
       is_member_[user.index()] = true;
       members_.push_back(user);
@@ -96,51 +101,70 @@ bool Search::finish() {
 bool Search::check_escapes() {
   std::vector<Node>& readable = scratch_ = exposed_;
   readable.insert(readable.end(), roots_.begin(), roots_.end());
+  sort_unique(readable);
+  const auto given = std::ssize(readable);
   for (const auto& [node, atom] : placements_) {
-    if (std::ranges::count(exposed_, node) + std::ranges::count(roots_, node) == 0) continue;
-    if (atom.partition == nullptr) append_with_getitems(atom.op, readable);
-    if (atom.partition != nullptr)
+    if (!std::binary_search(readable.begin(), readable.begin() + given, node)) continue;
+    if (atom.partition != nullptr) {
       readable.insert(readable.end(), atom.partition->nodes.begin(), atom.partition->nodes.end());
+      continue;
+    }
+    readable.push_back(atom.op);
+    for (std::size_t i = readable.size() - 1; i < readable.size(); ++i) {
+      std::ranges::copy_if(workspace_.attached_users(readable[i]), std::back_inserter(readable),
+                           &Node::is_getitem);
+    }
   }
   sort_unique(readable);
   for (std::size_t i = 0, count = members_.size(); i < count; ++i) {
-    const Node member = members_[i];
-    if (std::ranges::binary_search(readable, member)) continue;
-    for (const Node user : member.users()) {
-      if (is_member_[user.index()]) continue;
-      if (workspace_.operators()[user].role == Role::assertion) {
-        is_member_[user.index()] = true;
-        members_.push_back(user);
-      } else if (!options_.allow_escapes) {
-        const auto reason = [&] {
-          return user.op() == Op::output ? fmt::format("{} is also an output of the graph", member.name())
-                                         : fmt::format("{} is also read by {}", member.name(), user.name());
-        };
-        return fail(member, reason, /*is_complete=*/true);
-      }
+    if (std::ranges::binary_search(readable, members_[i]) || check_inner_value(members_[i])) continue;
+    // Each choice made since this member was matched would end in the same escape.
+    if (shares_failures_ && sure_outside_reader(members_[i])) {
+      while (!choices_.empty() && choices_.back().marks.members > i) choices_.pop_back();
     }
+    return false;
   }
   return true;
 }
 
+bool Search::check_inner_value(Node member) {
+  const auto is_in_or_joins = [&](Node user) -> bool {
+    if (!is_member_[user.index()] && workspace_.operators()[user].role == Role::assertion) {
+      is_member_[user.index()] = true;
+      members_.push_back(user);
+    }
+    return is_member_[user.index()];
+  };
+  if (options_.allow_escapes) {
+    std::ranges::for_each(workspace_.attached_users(member), is_in_or_joins);
+    return true;
+  }
+  const auto outside = std::ranges::find_if_not(member.users(), is_in_or_joins);
+  if (outside == member.users().end()) return true;
+  return fail(member, [&] { return describe_escape(member, *outside); }, /*is_complete=*/true);
+}
+
 bool Search::check_convexity() {
   if (options_.allow_non_convex || members_.size() == 1) return true;
+  if (Workspace::are_far_apart(members_)) {
+    return workspace_.is_convex(members_) ||
+           fail(members_.front(), [] { return std::string(); }, /*is_complete=*/true, Omitted::detour);
+  }
   // If nothing but the last operator is read from outside, no path can return.
   const bool has_one_exit = roots_.size() == 1 && exposed_.empty() && !options_.allow_escapes &&
                             placements_.front().atom.partition == nullptr;
-  if (const std::vector<Node> detour = has_one_exit ? std::vector<Node>() : find_detour(members_);
-      !detour.empty()) {
-    const auto reason = [&] {
-      return fmt::format("a path leaves the match and returns: {}", text::join_names(detour, " -> "));
-    };
-    return fail(detour.front(), reason, /*is_complete=*/true);
-  }
-  const std::vector<Ordering> hazards = workspace_.hazards(members_);
-  if (hazards.empty()) return true;
-  const auto reason = [&] {
-    return "fusing would break an in-place ordering: " + to_string(hazards.front());
-  };
-  return fail(hazards.front().writer, reason, /*is_complete=*/true);
+  const auto fault = find_nonconvexity(members_, !has_one_exit);
+  return !fault || fail(fault->first, [&] { return fault->second; }, /*is_complete=*/true);
+}
+
+std::optional<std::pair<Node, std::string>> Search::find_nonconvexity(std::span<const Node> nodes,
+                                                                      bool may_have_detour) const {
+  if (const std::vector<Node> detour = may_have_detour ? find_detour(nodes) : std::vector<Node>();
+      !detour.empty())
+    return std::pair(detour.front(), "a path leaves the match and returns: " + join_names(detour, " -> "));
+  const std::vector<Ordering> hazards = workspace_.hazards(nodes);
+  if (hazards.empty()) return std::nullopt;
+  return std::pair(hazards.front().writer, "fusing would break an ordering: " + to_string(hazards.front()));
 }
 
 void Search::record() {
@@ -153,26 +177,28 @@ void Search::record() {
     if (bindings_[slot].node && !name.starts_with('#'))
       match.captures.push_back({name, bindings_[slot].node});
   }
+  if (program_.has_repetition() && roots_.size() == 1) mark_enclosed(match);
 }
 
-bool Search::improves_on_misses(Node node, std::size_t score) const {
-  const auto improves = [&](Node involved) {
-    const auto known = misses_->find(involved);
-    return known == misses_->end() || known->second.score < score;
+/// A match anchored at one of this match's nodes can hold only what the pattern reaches from there. If all of
+/// that lies in this match too, it would be left out as the smaller one.
+void Search::mark_enclosed(const Match& match) {
+  const Node root = producer_of(roots_.front());
+  const auto is_member = [&](Node node) -> bool { return is_member_[node.index()]; };
+  for (const Node node : match.nodes) {
+    // The smaller match might take in an assertion that this one lacks.
+    if (producer_of(node) != root && !std::ranges::all_of(workspace_.attached_users(node), is_member)) return;
+  }
+  std::vector<Node> enclosed;
+  const auto stays_inside = [&](Node input) {
+    return !input.is_call() || !program_.may_hold(input) || std::ranges::binary_search(enclosed, input);
   };
-  return improves(node) || std::ranges::any_of(members_, improves);
-}
-
-void Search::keep_miss(Node node, std::size_t score, std::string reason) {
-  spend(members_.size());
-  auto miss = std::make_shared<Miss>(Miss{roots_.front(), node, std::move(reason), members_});
-  std::ranges::sort(miss->matched);
-  const auto offer = [&](Node involved) {
-    ScoredMiss& known = (*misses_)[involved];
-    if (!known.miss || known.score < score) known = {score, miss};
-  };
-  for (const Node member : members_) offer(member);
-  offer(node);
+  for (const Node node : match.nodes) {
+    if (node >= root || program_.is_in_partition(node)) continue;
+    if (program_.may_descend_from(node) && !std::ranges::all_of(node.inputs(), stays_inside)) continue;
+    enclosed.push_back(node);
+    is_enclosed_[node.index()] = true;
+  }
 }
 
 }  // namespace fxpart

@@ -12,8 +12,8 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
-#include "graph/digraph.hpp"
 #include "match/workspace.hpp"
+#include "support/digraph.hpp"
 
 namespace fxpart {
 namespace {
@@ -39,8 +39,8 @@ void check_length(std::size_t steps) {
 }
 
 /// Appends to each chain, in every way possible, one of the `candidates` that reads its last partition.
-std::vector<Chain> lengthen(const std::vector<Chain>& chains,
-                            const std::vector<SourcePartition>& candidates) {
+std::vector<Chain> lengthen(const std::vector<Chain>& chains, const std::vector<SourcePartition>& candidates,
+                            const Context& context) {
   std::vector<const Region*> regions;
   regions.reserve(chains.size() + candidates.size());
   for (const Chain& chain : chains) regions.push_back(&chain.back());
@@ -50,7 +50,8 @@ std::vector<Chain> lengthen(const std::vector<Chain>& chains,
   for (std::size_t i = 0; i < chains.size(); ++i) {
     for (const std::size_t reader : readers[i]) {
       if (reader < chains.size()) continue;
-      check_room(longer.size(), Limits());
+      context.cancellation.poll();
+      check_room(longer.size(), context.limits);
       longer.emplace_back(chains[i]).push_back(candidates[reader - chains.size()]);
     }
   }
@@ -78,6 +79,7 @@ class ChainFinder {
 
     for (std::size_t stage = stages_.size() - 1; stage-- > 0;) link(stages_[stage], stages_[stage + 1]);
     for (Vertex first = 0; first < stages_.front().partitions.size(); ++first) extend(first);
+    result_.matches = take_found();
     std::ranges::stable_sort(result_.rejected, {},
                              [](const RejectedChain& r) { return r.chain.front().nodes.front(); });
     return std::move(result_);
@@ -87,7 +89,7 @@ class ChainFinder {
   using StepKey = std::vector<std::pair<std::string, std::optional<SourceKind>>>;
 
   struct Stage {
-    std::span<const SourcePartition> partitions;
+    std::span<SourcePartition> partitions;
     /// To the next stage's partitions.
     Digraph links;
     /// No chain can be finished from here.
@@ -103,44 +105,41 @@ class ChainFinder {
     return options_.through_views && is_view && first_operand(reader) == value;
   }
 
-  /// Calls `visit(value, reader)` for each read of `from` outside it and `until`, and of what is stepped
-  /// over.
-  template <class Visit>
-  void for_each_read(const Region& from, const Region* until, const Visit& visit) {
-    stepped_.clear();
+  /// Describes a reader of `from` other than `next`. If there is none, it returns an empty string and appends
+  /// the nodes between the two regions to `stepped`.
+  std::string find_other_reader(const Region& from, const Region& next, std::vector<Node>& stepped) const {
+    std::vector<Node> values = from.output_nodes;
     std::unordered_set<Node> seen;
-    const auto read = [&](Node value) {
-      for (const Node reader : value.users()) {
-        if (from.contains(reader) || (until != nullptr && until->contains(reader))) continue;
-        visit(value, reader);
-        if (steps_over(value, reader) && seen.insert(reader).second) stepped_.push_back(reader);
-      }
-    };
-    for (const Node output : from.output_nodes) read(output);
     // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read.
-    for (std::size_t i = 0; i < stepped_.size(); ++i) read(stepped_[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Node value = values[i];
+      for (const Node reader : value.users()) {
+        if (from.contains(reader) || next.contains(reader)) continue;
+        if (reader.op() == Op::output) return fmt::format("{} is also an output of the graph", value.name());
+        if (!steps_over(value, reader))
+          return fmt::format("{} is also read by {}", value.name(), reader.name());
+        if (seen.insert(reader).second) values.push_back(reader);
+      }
+    }
+    stepped.insert(stepped.end(), values.begin() + std::ssize(from.output_nodes), values.end());
+    return {};
   }
 
   /// Empty if the partitions can run as one step.
   std::string why_not_fusible(std::span<const SourcePartition* const> chain) {
     std::string reason;
     std::vector<Node> merged = chain.back()->nodes;
-    for (std::size_t i = 0; i + 1 < chain.size(); ++i) {
-      for_each_read(*chain[i], chain[i + 1], [&](Node value, Node reader) {
-        if (!reason.empty() || steps_over(value, reader)) return;
-        reason = reader.op() == Op::output
-                     ? fmt::format("{} is also an output of the graph", value.name())
-                     : fmt::format("{} is also read by {}", value.name(), reader.name());
-      });
-      merged.insert(merged.end(), stepped_.begin(), stepped_.end());
+    for (std::size_t i = 0; i + 1 < chain.size() && reason.empty(); ++i) {
+      reason = find_other_reader(*chain[i], *chain[i + 1], merged);
       merged.insert(merged.end(), chain[i]->nodes.begin(), chain[i]->nodes.end());
     }
     if (!reason.empty()) return reason;
     const std::vector<Ordering> hazards = workspace_.hazards(merged);
-    return hazards.empty() ? "" : "fusing would break an in-place ordering: " + to_string(hazards.front());
+    return hazards.empty() ? "" : "fusing would break an ordering: " + to_string(hazards.front());
   }
 
   bool accept(std::span<const SourcePartition* const> chain) {
+    workspace_.context().cancellation.poll();
     std::string reason = options_.fusible ? why_not_fusible(chain) : "";
     if (reason.empty()) return true;
     check_room(result_.rejected.size(), workspace_.context().limits);
@@ -155,6 +154,44 @@ class ChainFinder {
     return result;
   }
 
+  /// By node, where a search for partitions goes on once it has stepped over that node: past any stretch that
+  /// neither forks nor is read by a partition. Null if it would find none. Empty if nothing is stepped over.
+  [[nodiscard]] std::vector<Node> find_shortcuts(const Digraph& holders) const {
+    std::vector<Node> shortcuts(options_.through_qdq || options_.through_views ? graph_.size() : 0);
+    for (std::size_t i = shortcuts.size(); i-- > 0;) {
+      const Node value = graph_.nodes()[i];
+      for (const Node reader : value.users()) {
+        const Node further = steps_over(value, reader) ? shortcuts[reader.index()] : Node();
+        if (!holders[static_cast<Vertex>(reader.index())].empty() || (further && shortcuts[i])) {
+          shortcuts[i] = value;
+          break;
+        }
+        if (further) shortcuts[i] = further;
+      }
+    }
+    return shortcuts;
+  }
+
+  /// The holders of the nodes that read `from`, at once or through what is stepped over.
+  [[nodiscard]] std::vector<Vertex> find_readers(const Region& from, const Digraph& holders,
+                                                 std::span<const Node> shortcuts) const {
+    std::vector<Vertex> readers;
+    std::vector<Node> values = from.output_nodes;
+    std::unordered_set<Node> seen;
+    while (!values.empty()) {
+      const Node value = values.back();
+      values.pop_back();
+      for (const Node reader : value.users()) {
+        if (from.contains(reader)) continue;
+        for (const Vertex holder : holders[static_cast<Vertex>(reader.index())]) readers.push_back(holder);
+        const Node further = steps_over(value, reader) ? shortcuts[reader.index()] : Node();
+        if (further && seen.insert(further).second) values.push_back(further);
+      }
+    }
+    sort_unique(readers);
+    return readers;
+  }
+
   void link(Stage& stage, const Stage& next) {
     std::vector<Arc> arcs;
     for (Vertex i = 0; i < next.partitions.size(); ++i) {
@@ -162,16 +199,12 @@ class ChainFinder {
       for (const Node node : next.partitions[i].nodes) arcs.emplace_back(node.index(), i);
     }
     const Digraph holders(graph_.size(), arcs);
+    const std::vector<Node> shortcuts = find_shortcuts(holders);
     arcs.clear();
-    std::vector<Vertex> readers;
     for (Vertex i = 0; i < stage.partitions.size(); ++i) {
-      const SourcePartition& partition = stage.partitions[i];
-      readers.clear();
-      for_each_read(partition, nullptr, [&](Node /*value*/, Node reader) {
-        for (const Vertex holder : holders[static_cast<Vertex>(reader.index())]) readers.push_back(holder);
-      });
-      sort_unique(readers);
-      for (const Vertex j : readers) {
+      workspace_.context().cancellation.poll();
+      SourcePartition& partition = stage.partitions[i];
+      for (const Vertex j : find_readers(partition, holders, shortcuts)) {
         if (!overlap(partition, next.partitions[j]) && accept(std::array{&partition, &next.partitions[j]}))
           arcs.emplace_back(i, j);
       }
@@ -182,19 +215,38 @@ class ChainFinder {
 
   Outcome finish() {
     if (chain_.size() > 2 && !accept(chain_)) return Outcome::blocked_by_prefix;
-    check_room(result_.matches.size(), workspace_.context().limits);
-    result_.matches.push_back(copy(chain_));
-    for (const SourcePartition* partition :
-         options_.non_overlapping ? std::span(chain_) : std::span<const SourcePartition*>()) {
+    check_room(found_.size() / stages_.size(), workspace_.context().limits);
+    found_.insert(found_.end(), chain_.begin(), chain_.end());
+    if (!options_.non_overlapping) return Outcome::found;
+    for (const SourcePartition* partition : chain_) {
       for (const Node node : partition->nodes) taken_[node.index()] = true;
     }
     return Outcome::found;
   }
 
+  /// A partition that is in only one chain is moved there, which saves a copy of most.
+  std::vector<Chain> take_found() {
+    std::vector<SourcePartition*> sorted = found_;
+    std::ranges::sort(sorted);
+    std::vector<Chain> chains(found_.size() / stages_.size());
+    for (std::size_t i = 0; i < found_.size(); ++i) {
+      workspace_.context().cancellation.poll();
+      Chain& chain = chains[i / stages_.size()];
+      chain.reserve(stages_.size());
+      if (std::ranges::equal_range(sorted, found_[i]).size() == 1) {
+        chain.push_back(std::move(*found_[i]));
+      } else {
+        chain.push_back(*found_[i]);
+      }
+    }
+    return chains;
+  }
+
   /// Recurses once for each source.
   Outcome extend(Vertex index) {
+    workspace_.context().cancellation.poll();
     Stage& stage = stages_[chain_.size()];
-    const SourcePartition& partition = stage.partitions[index];
+    SourcePartition& partition = stage.partitions[index];
     const auto is_taken = [&](Node node) { return taken_[node.index()]; };
     if (stage.is_dead[index] || (options_.non_overlapping && std::ranges::any_of(partition.nodes, is_taken)))
       return Outcome::dead;
@@ -219,8 +271,9 @@ class ChainFinder {
   Workspace workspace_;
   std::map<StepKey, std::vector<SourcePartition>> by_step_;
   std::vector<Stage> stages_;
-  std::vector<const SourcePartition*> chain_;
-  std::vector<Node> stepped_;
+  std::vector<SourcePartition*> chain_;
+  /// The accepted chains, end to end.
+  std::vector<SourcePartition*> found_;
   std::vector<bool> taken_;
   Sequences result_;
 };
@@ -242,7 +295,7 @@ Sequences find_sequential_partitions(const Graph& graph, std::span<const std::ve
 }
 
 Sequences find_sequential_partitions(const Graph& graph, std::span<const std::vector<Source>> steps,
-                                     Compat compat, const NodeFilter& filter_fn) {
+                                     Compat compat, const NodeFilter& filter_fn, const Context& context) {
   check_length(steps.size());
   Sequences result;
   SourcePartitions first = get_source_partitions(graph, steps.front(), compat, filter_fn);
@@ -250,8 +303,8 @@ Sequences find_sequential_partitions(const Graph& graph, std::span<const std::ve
   for (SourcePartition& partition : by_first_node(std::move(first)))
     result.matches.push_back({std::move(partition)});
   for (const std::vector<Source>& step : steps.subspan(1))
-    result.matches =
-        lengthen(result.matches, by_first_node(get_source_partitions(graph, step, compat, filter_fn)));
+    result.matches = lengthen(result.matches,
+                              by_first_node(get_source_partitions(graph, step, compat, filter_fn)), context);
   return result;
 }
 

@@ -8,7 +8,7 @@ namespace fxpart {
 /// The state that `node` is, or is a quantized, dequantized, cast or rearranged form of. Null if there is
 /// none.
 inline Node trace_to_state(Node node, const Operators& operators) {
-  while (node && node.is_call()) {
+  while (node && node.is_call() && !node.is_state()) {
     node = producer_of(node);
     const Role role = operators[node].role;
     if (role != Role::view && role != Role::cast && role != Role::quantize && role != Role::dequantize)

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
-#include "analysis/operator_effects.hpp"
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 
@@ -18,20 +18,40 @@ void check_room(std::size_t count, const Limits& limits) {
 }
 
 std::vector<Ordering> Workspace::hazards(std::span<const Node> nodes) {
-  constexpr std::size_t longest_scan = 256;
-  const auto [first, last] = std::ranges::minmax(nodes);
-  if (!effects_ && last.index() - first.index() < longest_scan) {
-    may_write_.resize(operators_.all().size());
-    const auto may_write = [&](NodeId id) {
-      std::optional<bool>& known = may_write_[operators_.index(graph_[id])];
-      if (!known) known = !OperatorEffects(operators_[graph_[id]]).writes.empty();
-      return *known || runs_nested_graph(graph_[id]);
-    };
-    if (std::ranges::none_of(graph_.nodes().ids().subspan(first.index(), last.index() - first.index() + 1),
-                             may_write))
-      return {};
-  }
-  return (effects_ ? *effects_ : effects_.emplace(graph_, context_)).hazards(nodes);
+  // A path that leaves and returns needs a node in between.
+  std::vector<Node> distinct(nodes.begin(), nodes.end());
+  sort_unique(distinct);
+  if (distinct.back().index() - distinct.front().index() < distinct.size()) return {};
+  if (are_far_apart(distinct) && is_convex(distinct)) return {};
+  return effects().hazards(distinct);
 }
+
+bool Workspace::are_far_apart(std::span<const Node> nodes) {
+  constexpr std::size_t longest_walk = 256;
+  const auto [first, last] = std::ranges::minmax(nodes);
+  return last.index() - first.index() > longest_walk + nodes.size();
+}
+
+bool Workspace::is_convex(std::span<const Node> nodes) {
+  context_.cancellation.poll();
+  return (convexity_ ? *convexity_ : convexity_.emplace(graph_, effects().orderings())).is_convex(nodes);
+}
+
+std::vector<Node> Workspace::attached_users(Node node) {
+  constexpr std::size_t few_users = 32;
+  const auto find = [&] {
+    std::vector<Node> attached;
+    std::ranges::copy_if(node.users(), std::back_inserter(attached), [&](Node user) {
+      return user.is_getitem() || operators_[user].role == Role::assertion;
+    });
+    return attached;
+  };
+  if (node.users().size() <= few_users) return find();
+  const auto [entry, is_new] = attached_users_.try_emplace(node);
+  if (is_new) entry->second = find();
+  return entry->second;
+}
+
+const Effects& Workspace::effects() { return effects_ ? *effects_ : effects_.emplace(graph_, context_); }
 
 }  // namespace fxpart

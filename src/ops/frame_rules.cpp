@@ -4,7 +4,7 @@
 #include <array>
 
 #include "fxpart/rules.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {

@@ -4,19 +4,29 @@
 
 #include <algorithm>
 
-#include "graph/embedded.hpp"
+#include "graph/storage.hpp"
 #include "ops/names.hpp"
+#include "ops/operators.hpp"
+#include "support/embedded.hpp"
 
 namespace fxpart {
 
-const Argument* Schema::argument(Node call, std::size_t position) const {
+const Argument* find_argument(const Schema& schema, Node call, std::size_t position) {
   if (position < call.args().size()) return &call.args()[position];
-  if (position >= arguments.size()) return nullptr;
-  const SchemaArgument& parameter = arguments[position];
+  if (position >= schema.arguments.size()) return nullptr;
+  const SchemaArgument& parameter = schema.arguments[position];
   for (const auto& [keyword, value] : call.kwargs()) {
     if (keyword == parameter.name) return &value;
   }
   return parameter.default_value ? &*parameter.default_value : nullptr;
+}
+
+const Argument* Schema::argument(Node call, std::size_t position) const {
+  const Argument* found = find_argument(*this, call, position);
+  if (found == nullptr || position >= arguments.size()) return found;
+  const std::optional<Argument>& default_value = arguments[position].default_value;
+  if (!default_value || found != &*default_value) return found;
+  return &detail::GraphStorage::of(call.graph()).keep(*found);
 }
 
 const Argument* Schema::argument(Node call, std::string_view parameter) const {
@@ -47,6 +57,29 @@ std::optional<Schema> Schemas::find(std::string_view target) const {
   key.back() = '.';
   if (overload.empty() && line.starts_with(key)) return Schema::parse(line);
   return std::nullopt;
+}
+
+std::vector<Schema> Schemas::overloads(std::string_view target) const {
+  const auto [space, base, overload] = parse_operator_name(target);
+  std::vector<Schema> found;
+  if (!overload.empty()) {
+    if (std::optional<Schema> schema = find(target)) found.push_back(std::move(*schema));
+    return found;
+  }
+  const std::string packet = fmt::format("{}.", target);
+  for (auto entry = added_.lower_bound(packet); entry != added_.end() && entry->first.starts_with(packet);
+       ++entry)
+    found.push_back(entry->second);
+  const std::string_view table = embedded_file("schemas.txt");
+  for (const char separator : {'(', '.'}) {
+    const std::string key = fmt::format("{}::{}{}", space, base, separator);
+    for (std::string_view line = first_line_from(table, key); line.starts_with(key);
+         line = first_line_from(table, std::string(line) + ' ')) {
+      Schema schema = Schema::parse(line);
+      if (!added_.contains(schema.name)) found.push_back(std::move(schema));
+    }
+  }
+  return found;
 }
 
 }  // namespace fxpart

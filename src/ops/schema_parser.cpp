@@ -7,7 +7,7 @@
 
 #include "fxpart/error.hpp"
 #include "fxpart/schema.hpp"
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {

@@ -15,6 +15,7 @@ foreach file : ['fxpartConfig.cmake', 'fxpartConfigVersion.cmake']
     configuration: {
       'VERSION': meson.project_version(),
       'INCLUDEDIR': get_option('includedir'),
+      'OPTIONAL_LIBRARIES': deflate_dep.found() ? 'deflate' : '',
       'TO_PREFIX': '/'.join(to_prefix),
     },
     install_dir: cmake_dir,

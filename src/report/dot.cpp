@@ -8,7 +8,8 @@
 #include "fxpart/draw.hpp"
 #include "fxpart/report.hpp"
 #include "graph/calls.hpp"
-#include "graph/text.hpp"
+#include "graph/one_graph.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -16,8 +17,14 @@ namespace {
 /// For Graphviz's HTML-like labels, in which a backslash starts an escape too.
 std::string escaped(std::string_view content) {
   constexpr std::size_t most_bytes = 120;
-  std::string shown = printable(content.substr(0, most_bytes));
-  if (content.size() > most_bytes) shown += "...";
+  constexpr std::size_t longest_character = 4;
+  std::size_t kept = std::min(content.size(), most_bytes);
+  // The cut falls between two characters.
+  while (kept < content.size() && kept + longest_character > most_bytes &&
+         text::width(content.substr(kept, 1)) == 0)
+    --kept;
+  std::string shown = printable(content.substr(0, kept));
+  if (kept < content.size()) shown += "...";
   std::string result;
   for (const char c : shown) {
     if (c == '\\') {
@@ -52,8 +59,8 @@ std::string label_of(Node node) {
 
 class Drawing {
  public:
-  Drawing(std::span<const Node> nodes, std::span<const Cluster> clusters)
-      : nodes_(nodes.begin(), nodes.end()) {
+  Drawing(std::span<const Node> nodes, std::span<const Cluster> clusters, const Cancellation& cancellation)
+      : cancellation_(cancellation), nodes_(nodes.begin(), nodes.end()) {
     sort_unique(nodes_);
     std::erase_if(nodes_, [](Node node) { return node.is_state() || node.nested() != nullptr; });
     for (const Node node : nodes_) box_of_[node] = box_of_graph(node.subgraph());
@@ -94,6 +101,7 @@ class Drawing {
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
+    cancellation_.poll();
     text_.append("  ").append(fmt::format(format, std::forward<Args>(args)...)).append("\n");
   }
 
@@ -119,6 +127,7 @@ class Drawing {
   }
 
   void add_cluster(const Cluster& cluster) {
+    cancellation_.poll();
     std::vector<Node> drawn;
     std::ranges::copy_if(cluster.nodes, std::back_inserter(drawn), [&](Node node) { return is_drawn(node); });
     if (drawn.empty()) return;
@@ -174,6 +183,7 @@ class Drawing {
     }
   }
 
+  const Cancellation& cancellation_;
   std::vector<Node> nodes_;
   /// The first is the whole drawing.
   std::vector<Box> boxes_ = std::vector<Box>(1);
@@ -185,8 +195,10 @@ class Drawing {
 
 }  // namespace
 
-std::string to_dot(std::span<const Node> nodes, std::span<const Cluster> clusters) {
-  return Drawing(nodes, clusters).write();
+std::string to_dot(std::span<const Node> nodes, std::span<const Cluster> clusters, const Context& context) {
+  check_one_graph(nodes);
+  for (const Cluster& cluster : clusters) check_one_graph(nodes.first(nodes.empty() ? 0 : 1), cluster.nodes);
+  return Drawing(nodes, clusters, context.cancellation).write();
 }
 
 }  // namespace fxpart

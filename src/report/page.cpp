@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-#include "graph/text.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -29,6 +29,9 @@ std::pair<std::size_t, std::uint32_t> decode(std::string_view bytes) {
     if ((byte(i) & 0xC0U) != 0x80U) return {0, byte(0)};
     point = (point << 6U) | (byte(i) & 0x3FU);
   }
+  constexpr std::array<std::uint32_t, 3> least_by_length{0x80, 0x800, 0x10000};
+  const bool is_surrogate = point >= 0xD800 && point <= 0xDFFF;
+  if (point < least_by_length.at(length - 2) || is_surrogate || point > 0x10FFFF) return {0, byte(0)};
   return {length, point};
 }
 
@@ -37,6 +40,9 @@ bool acts_on_terminal(std::uint32_t point) {
   return point < 0x20 || (point >= 0x7F && point <= 0x9F) || (point >= 0x2028 && point <= 0x202E) ||
          (point >= 0x2066 && point <= 0x2069);
 }
+
+/// XML allows neither, so a drawing could not hold them.
+bool is_noncharacter(std::uint32_t point) { return point == 0xFFFE || point == 0xFFFF; }
 
 std::vector<std::size_t> column_widths(const std::vector<Row>& rows, std::size_t columns) {
   // One very long cell should not push every other row's columns away.
@@ -55,7 +61,7 @@ std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const auto [length, point] = decode(text);
-    if (length > 0 && !acts_on_terminal(point)) {
+    if (length > 0 && !acts_on_terminal(point) && !is_noncharacter(point)) {
       result.append(text.substr(0, length));
     } else {
       result += point <= 0xFF ? fmt::format("\\x{:02x}", point) : fmt::format("\\u{:04x}", point);
@@ -77,6 +83,11 @@ void Page::heading(std::string_view title) {
 }
 
 void Page::line(std::string_view content) { text_.append("  ").append(printable(content)).append("\n"); }
+
+void Page::section(std::string_view title, std::span<const std::string> lines) {
+  if (!lines.empty()) heading(title);
+  for (const std::string& content : lines) line(content);
+}
 
 void Page::table(Row headers, std::vector<Row> rows) {
   for (Row& row : rows) std::ranges::transform(row, row.begin(), printable);
@@ -142,6 +153,11 @@ std::string byte_size(std::int64_t bytes) {
   return fmt::format("{:.1f} {}", size, units.at(unit));
 }
 
+std::string byte_size(std::int64_t bytes, std::size_t unknown) {
+  if (unknown == 0) return byte_size(bytes);
+  return bytes == 0 ? "unknown" : byte_size(bytes) + " + unknown";
+}
+
 std::string share(std::string_view part, std::string_view whole, double fraction) {
   if (!(fraction >= 0)) return fmt::format("{} of {}", part, whole);
   const double percent =
@@ -152,6 +168,19 @@ std::string share(std::string_view part, std::string_view whole, double fraction
 std::string share(std::size_t part, std::size_t whole) {
   return share(std::to_string(part), std::to_string(whole),
                whole == 0 ? -1 : static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string weight_share(const QuantReport& report) {
+  const bool has_fraction = report.weight_bytes > 0 && report.unknown_weights == 0;
+  return share(byte_size(report.quantized_weight_bytes, report.unknown_quantized_weights),
+               byte_size(report.weight_bytes, report.unknown_weights),
+               has_fraction ? static_cast<double>(report.quantized_weight_bytes) /
+                                  static_cast<double>(report.weight_bytes)
+                            : -1);
+}
+
+std::string short_class(std::string_view class_name) {
+  return fmt::format("{}{}", class_name.starts_with("torch.nn.") ? "nn." : "", text::last_part(class_name));
 }
 
 std::string common_module(const Region& region) {

@@ -20,6 +20,8 @@ class Page {
   /// Starts a section.
   void heading(std::string_view title);
   void line(std::string_view content);
+  /// A heading and its lines, or nothing if there are none.
+  void section(std::string_view title, std::span<const std::string> lines);
   /// Leaves out the columns that are empty in every row, and all of it if there is no row. A header that
   /// starts with `>` aligns its column to the right; if every header is empty, none is printed.
   void table(Row headers, std::vector<Row> rows);
@@ -41,9 +43,16 @@ class Page {
 
 /// `512 B`, `44.6 MiB`.
 std::string byte_size(std::int64_t bytes);
+/// A sum that leaves out `unknown` values of unknown size: `512 B`, `512 B + unknown`, `unknown`.
+std::string byte_size(std::int64_t bytes, std::size_t unknown);
 /// `3 of 4 (75%)`, never rounded to none or all.
 std::string share(std::string_view part, std::string_view whole, double fraction);
 std::string share(std::size_t part, std::size_t whole);
+/// The quantized weights' bytes among all. There is no percentage if a size is unknown.
+std::string weight_share(const QuantReport& report);
+
+/// `nn.Linear`, `LlamaMLP`.
+std::string short_class(std::string_view class_name);
 
 /// The longest module path that holds all of a region.
 std::string common_module(const Region& region);

@@ -15,7 +15,7 @@ namespace {
 
 /// The frames, each a group's name and a source, that a node may go by. The first that is wanted has it.
 std::vector<SourceFrame> identities(Node node, Compat compat) {
-  const Metadata& meta = node.meta();
+  const MetadataView meta = node.meta_view();
   if (!meta.source_fn_stack.empty()) return {meta.source_fn_stack.back()};
   std::vector<SourceFrame> frames;
   if (compat == Compat::torch_2_4) return frames;
@@ -46,9 +46,10 @@ void add_boundary(Region& region, Compat compat) {
 SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Source>& wanted_sources,
                                        Compat compat, const NodeFilter& filter_fn) {
   SourcePartitions result;
+  EntryIndex entries(result);
   std::map<std::string, std::size_t, std::less<>> entry_by_spelling;
   for (const Source& source : wanted_sources) {
-    const std::size_t entry = entry_for(result, source);
+    const std::size_t entry = entries.find_or_add(source);
     entry_by_spelling.emplace(source.name(), entry);
     entry_by_spelling.emplace(expand_short_form(source.name()), entry);
     entry_by_spelling.emplace(metadata_spelling(source.name()), entry);
@@ -78,9 +79,12 @@ SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Sou
     if (filter_fn)
       std::erase_if(partitions,
                     [&](const Region& region) { return !std::ranges::all_of(region.nodes, filter_fn); });
-    for (Region& region : partitions) add_boundary(region, compat);
+    for (Region& region : partitions) {
+      add_boundary(region, compat);
+      region.keep_alive = graph.keep_alive();
+    }
   }
-  const auto has_source_stack = [](Node node) { return !node.meta().source_fn_stack.empty(); };
+  const auto has_source_stack = [](Node node) { return !node.meta_view().source_fn_stack.empty(); };
   if (compat == Compat::torch_2_4 && std::ranges::none_of(graph.top().nodes, has_source_stack)) {
     result.notes.emplace_back(
         "PyTorch 2.4 reads only source_fn_stack, which this file lacks; export with strict=True");
@@ -100,7 +104,7 @@ std::vector<SourceCount> list_sources(const Graph& graph, Compat compat) {
   std::vector<SourceCount> sources;
   sources.reserve(groups.size());
   for (const auto& [source, names] : groups)
-    sources.push_back({std::string(source.second), source.first, names.size()});
+    sources.push_back({std::string(source.second), source.first, names.size(), names.size()});
   return sources;
 }
 

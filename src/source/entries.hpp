@@ -1,17 +1,29 @@
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <unordered_map>
 
 #include "fxpart/source_partition.hpp"
 
 namespace fxpart {
 
-/// The index of the entry for `source`, which is added if it is new.
-inline std::size_t entry_for(SourcePartitions& result, const Source& source) {
-  const auto found = std::ranges::find(result.entries, source.text(), &SourcePartitions::Entry::source);
-  const auto index = static_cast<std::size_t>(found - result.entries.begin());
-  if (found == result.entries.end()) result.entries.push_back({source.text(), {}});
-  return index;
-}
+/// Gives each distinct source one entry in a result.
+class EntryIndex {
+ public:
+  /// Borrows a result that has no entries yet.
+  explicit EntryIndex(SourcePartitions& result) : result_(result) {}
+
+  /// The index of the entry for `source`, which is added if it is new.
+  std::size_t find_or_add(const Source& source) {
+    const auto [found, is_new] = by_text_.try_emplace(source.text(), result_.entries.size());
+    if (is_new) result_.entries.push_back({source.text(), {}});
+    return found->second;
+  }
+
+ private:
+  SourcePartitions& result_;
+  std::unordered_map<std::string, std::size_t> by_text_;
+};
 
 }  // namespace fxpart

@@ -1,39 +1,54 @@
 // What can be asked of a graph.
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <unordered_set>
 
 #include "fxpart/source_partition.hpp"
+#include "graph/calls.hpp"
 #include "graph/module_stack.hpp"
-#include "graph/text.hpp"
 #include "ops/names.hpp"
 #include "source/call_finder.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
 
 using Names = std::set<std::string, std::less<>>;
 
-/// The shortest spelling that finds this class and none of the others.
-std::string class_spelling(const std::string& class_name, const Names& all) {
-  const std::string short_name(text::last_part(class_name));
-  std::string spelling = class_name.starts_with("torch.nn.") ? "nn." + short_name : short_name;
-  const std::string wanted = expand_short_form(spelling);
-  if (std::ranges::count_if(all, [&](const std::string& other) { return class_matches(wanted, other); }) > 1)
-    spelling = class_name;
-  return looks_like_class(spelling) ? spelling : "class:" + spelling;
-}
+/// Gives each class the shortest spelling that finds it and none of the others.
+class ClassSpeller {
+ public:
+  explicit ClassSpeller(const Names& classes) {
+    for (const std::string& name : classes) by_key_[class_key(name)].push_back(&name);
+  }
+
+  std::string spell(const std::string& class_name) {
+    const std::string short_name(text::last_part(class_name));
+    std::string spelling = class_name.starts_with("torch.nn.") ? "nn." + short_name : short_name;
+    const auto [is_ambiguous, is_new] = is_ambiguous_.try_emplace(spelling);
+    if (is_new) is_ambiguous->second = by_key_.under(class_key(expand_short_form(spelling))).size() > 1;
+    if (is_ambiguous->second) spelling = class_name;
+    return looks_like_class(spelling) ? spelling : "class:" + spelling;
+  }
+
+ private:
+  PrefixIndex<const std::string*> by_key_;
+  std::map<std::string, bool> is_ambiguous_;
+};
 
 /// The classes, and the functions from outside PyTorch, that the metadata names.
-std::pair<Names, Names> named_in_metadata(const Graph& graph, const SourceRules& rules) {
+std::pair<Names, Names> named_in_metadata(const Graph& graph, const Renamer& renamer) {
   Names classes;
   Names functions;
   for (const Node node : graph.nodes()) {
     if (!node.is_call()) continue;
     for (const ModuleFrame& frame : own_modules(node))
-      classes.insert(expand_short_form(rules.rename(frame.class_name, node)));
-    if (node.meta().source_fn_stack.empty()) continue;
-    std::string callable = expand_short_form(rules.rename(node.meta().source_fn_stack.back().callable, node));
+      classes.insert(expand_short_form(renamer.rename(frame.class_name, node)));
+    if (node.meta_view().source_fn_stack.empty()) continue;
+    std::string callable =
+        expand_short_form(renamer.rename(node.meta_view().source_fn_stack.back().callable, node));
     if (callable.find('.') == text::npos || callable.starts_with("torch.ops.")) continue;
     if (looks_like_class(callable)) {
       classes.insert(std::move(callable));
@@ -44,36 +59,45 @@ std::pair<Names, Names> named_in_metadata(const Graph& graph, const SourceRules&
   return {std::move(classes), std::move(functions)};
 }
 
+/// The parts of a call that spans graphs have one key.
+std::size_t count_calls(const std::vector<FoundCall>& parts) {
+  if (parts.back().nodes.front().subgraph().parent == nullptr) return parts.size();
+  std::unordered_set<CallKey, CallKeyHash> keys;
+  for (const FoundCall& part : parts) keys.insert(part.key);
+  return keys.size();
+}
+
 }  // namespace
 
 std::vector<SourceCount> list_sources(const Graph& graph, const Context& context) {
-  const Context quiet{.rules = context.rules};
+  const Context quiet{.rules = context.rules, .cancellation = context.cancellation};
   const Operators operators(graph, quiet);
   CallFinder finder(graph, operators, quiet);
   std::vector<SourceCount> sources;
   const auto add = [&](std::string spelling, const Wanted& wanted) {
-    if (const std::size_t count = finder.find(wanted).size())
-      sources.push_back({std::move(spelling), wanted.kind, count});
+    const std::vector<FoundCall> found = finder.find(wanted);
+    if (!found.empty())
+      sources.push_back({std::move(spelling), wanted.kind, found.size(), count_calls(found)});
   };
 
-  const auto [classes, functions] = named_in_metadata(graph, context.rules);
-  for (const std::string& name : classes)
-    add(class_spelling(name, classes), {SourceKind::module_class, name});
+  const auto [classes, functions] = named_in_metadata(graph, operators.renamer());
+  ClassSpeller speller(classes);
+  for (const std::string& name : classes) add(speller.spell(name), {SourceKind::module_class, name});
   for (const std::string& name : functions) add(name, {SourceKind::function, name});
   for (const auto& [family, nodes] : finder.families()) {
     if (context.rules.families.contains(family)) continue;
     add(looks_like_class(family) ? "family:" + family : family, {SourceKind::family, family, family});
     // Operators called by name, and the nodes that PyTorch's passes insert, have no function to ask for.
-    const auto& torch_fn = source_metadata(nodes.front()).torch_fn;
+    const std::optional<SourceFrame> torch_fn = source_metadata(nodes.front()).torch_fn;
     const bool is_operator_call = torch_fn && (looks_like_class(text::qualifier(torch_fn->callable)) ||
                                                torch_fn->callable.starts_with("OpOverload"));
     if (!is_operator_call && !looks_like_class(family))
       add(function_spelling(family), {SourceKind::function, family, family});
   }
   for (const auto& [family, members] : context.rules.families) {
-    const std::size_t count =
-        finder.partitions({Source::family(family)}, {}).entries.front().partitions.size();
-    if (count > 0) sources.push_back({family, SourceKind::family, count});
+    const std::vector<SourcePartition> found = finder.partitions({Source::family(family)}, {})[family];
+    if (!found.empty())
+      sources.push_back({family, SourceKind::family, found.size(), first_nodes_of_calls(found).size()});
   }
   Names packets;
   for (const Operator& op : operators.all()) {

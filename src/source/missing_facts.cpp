@@ -1,13 +1,16 @@
 // Says where a file lacks the metadata that a question needs.
 
+#include "source/missing_facts.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "graph/calls.hpp"
 #include "graph/storage.hpp"
-#include "graph/text.hpp"
 #include "source/call_finder.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -32,25 +35,18 @@ struct Gaps {
   Gap inlined;
 };
 
-bool has_source(Node node) {
-  // Before 2.5 a branch's nodes name only the higher-order call.
-  const std::vector<SourceFrame>& stack = node.meta().source_fn_stack;
-  return !stack.empty() && !stack.back().callable.starts_with("torch.ops.higher_order.");
-}
-
 Gaps find_gaps(const Graph& graph, const Operators& operators) {
   Gaps gaps;
   for (const NodeId id : detail::GraphStorage::of(graph).index.incomplete_calls) {
     const Node node = graph[id];
-    if (!is_operation(node)) continue;
+    if (!is_operation(node) || node.is_state()) continue;
     const Role role = operators[node].role;
     if (role == Role::assertion || role == Role::size || node.target().starts_with("operator.")) continue;
-    const Metadata& meta = node.meta();
-    const bool is_wrapped = names_only_wrapper(meta);
-    if ((has_source(node) && !is_wrapped) || runs_nested_graph(node)) continue;
-    if (is_wrapped) gaps.inlined.add(node);
-    if (meta.nn_module_stack.empty() && !has_source(node)) gaps.module.add(node);
-    if (!meta.torch_fn) gaps.function.add(node);
+    if (runs_nested_graph(node)) continue;
+    const MissingFacts missing = missing_facts(node.meta_view());
+    if (missing.is_inlined) gaps.inlined.add(node);
+    if (missing.module) gaps.module.add(node);
+    if (missing.function) gaps.function.add(node);
   }
   return gaps;
 }
@@ -95,7 +91,8 @@ std::vector<std::string> CallFinder::notes(const std::vector<Source>& sources) c
                     "operators are found there",
                     gaps.inlined.calls()));
   }
-  if (foreign && std::ranges::none_of(graph_.nodes(), has_source)) {
+  const auto records_source = [](Node node) { return has_source(node.meta_view()); };
+  if (foreign && std::ranges::none_of(graph_.nodes(), records_source)) {
     notes.emplace_back(
         "only strict export records functions from outside PyTorch, and this file has no source_fn_stack");
   }

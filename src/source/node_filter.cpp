@@ -3,12 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <memory>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "graph/calls.hpp"
+#include "graph/module_globs.hpp"
 #include "graph/module_stack.hpp"
-#include "graph/text.hpp"
+#include "ops/renamer.hpp"
 #include "source/vocabulary.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -17,19 +23,59 @@ namespace {
 std::vector<std::string_view> classes_around(Node node) {
   std::vector<std::string_view> classes;
   for (const ModuleFrame& frame : enclosing_modules(node)) classes.push_back(frame.class_name);
-  const std::vector<SourceFrame>& stack = node.meta().source_fn_stack;
+  const std::span<const SourceFrame> stack = node.meta_view().source_fn_stack;
   if (!stack.empty() && looks_like_class(stack.back().callable)) classes.push_back(stack.back().callable);
   return classes;
 }
 
-bool in_classes(Node node, std::span<const std::string> wanted, const SourceRules& rules) {
-  return std::ranges::any_of(wanted, [&](std::string_view name) {
-    text::consume(name, "class:");
-    const std::string expanded = expand_short_form(name);
-    return std::ranges::any_of(classes_around(node), [&](std::string_view class_name) {
-      return class_matches(expanded, class_name) || class_matches(expanded, rules.rename(class_name, node));
-    });
-  });
+/// A list of class names, indexed by their last parts.
+class ClassNames {
+ public:
+  explicit ClassNames(std::span<const std::string> names) {
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      std::string_view name = names[i];
+      text::consume(name, "class:");
+      by_last_part_[std::string(text::last_part(name))].emplace_back(expand_short_form(name), i);
+    }
+  }
+
+  /// The indices of the names that match the class of a module that holds the node. Some may repeat.
+  [[nodiscard]] std::vector<std::size_t> covering(Node node, const Renamer& renamer) const {
+    std::vector<std::size_t> found;
+    if (by_last_part_.empty()) return found;
+    for (const std::string_view class_name : classes_around(node)) {
+      append_matching(class_name, found);
+      append_matching(renamer.rename(class_name, node), found);
+    }
+    return found;
+  }
+
+ private:
+  void append_matching(std::string_view class_name, std::vector<std::size_t>& found) const {
+    const auto candidates = by_last_part_.find(text::last_part(class_name));
+    if (candidates == by_last_part_.end()) return;
+    for (const auto& [name, index] : candidates->second) {
+      if (class_matches(name, class_name)) found.push_back(index);
+    }
+  }
+
+  std::map<std::string, std::vector<std::pair<std::string, std::size_t>>, std::less<>> by_last_part_;
+};
+
+/// The modules that some globs or classes name.
+struct ModuleList {
+  ModuleGlobs globs;
+  ClassNames classes;
+
+  [[nodiscard]] bool holds(Node call, const Renamer& renamer) const {
+    return !globs.covering(call).empty() || !classes.covering(call, renamer).empty();
+  }
+};
+
+std::vector<std::string> concatenated(std::vector<std::string> first,
+                                      const std::vector<std::string>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 /// The graph's classes, or else its module paths.
@@ -46,17 +92,38 @@ std::vector<std::string> known_names(const Graph& graph, bool classes) {
   return {known.begin(), known.end()};
 }
 
+/// Adds a message for each name that `is_used` does not mark.
+void warn_of_empty_modules(const Graph& graph, bool are_classes, std::span<const std::string> names,
+                           const std::vector<bool>& is_used, std::vector<std::string>& messages) {
+  if (std::find(is_used.begin(), is_used.end(), false) == is_used.end()) return;
+  const std::vector<std::string> spellings = known_names(graph, are_classes);
+  // Each search for near spellings reads all the graph's names.
+  std::size_t searches_left = 10;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (is_used[i]) continue;
+    std::string message = fmt::format("no call lies in {} '{}'",
+                                      are_classes ? "a module of the class" : "the module", names[i]);
+    if (spellings.empty()) {
+      message += "; this file records no modules";
+    } else if (searches_left > 0) {
+      --searches_left;
+      message += text::did_you_mean(names[i], spellings);
+    }
+    messages.push_back(std::move(message));
+  }
+}
+
 }  // namespace
 
 NodeFilter ModuleSelection::filter(const Context& context) const {
   if (modules.empty() && classes.empty() && excluded_modules.empty() && excluded_classes.empty()) return {};
-  return [selection = *this, rules = context.rules](Node node) {
+  const auto rules = std::make_shared<const SourceRules>(context.rules);
+  // The filter owns the rules that its renamer borrows.
+  return [rules, renamer = Renamer(*rules), selects_all = modules.empty() && classes.empty(),
+          included = ModuleList{ModuleGlobs(modules), ClassNames(classes)},
+          excluded = ModuleList{ModuleGlobs(excluded_modules), ClassNames(excluded_classes)}](Node node) {
     const Node call = producer_of(node);
-    const bool selects_all = selection.modules.empty() && selection.classes.empty();
-    return (selects_all || in_modules(call, selection.modules) ||
-            in_classes(call, selection.classes, rules)) &&
-           !in_modules(call, selection.excluded_modules) &&
-           !in_classes(call, selection.excluded_classes, rules);
+    return (selects_all || included.holds(call, renamer)) && !excluded.holds(call, renamer);
   };
 }
 
@@ -69,24 +136,27 @@ std::vector<Node> ModuleSelection::select(const Graph& graph, const Context& con
 }
 
 std::vector<std::string> ModuleSelection::warnings(const Graph& graph, const Context& context) const {
+  const std::vector<std::string> all_globs = concatenated(modules, excluded_modules);
+  const std::vector<std::string> all_classes = concatenated(classes, excluded_classes);
+  if (all_globs.empty() && all_classes.empty()) return {};
+  ModuleGlobs globs(all_globs);
+  const ClassNames class_names(all_classes);
+  const Renamer renamer(context.rules);
+  std::vector<bool> number_is_used(globs.size());
+  std::vector<bool> class_is_used(all_classes.size());
+  for (const Node node : graph.nodes()) {
+    if (!node.is_call()) continue;
+    context.cancellation.poll();
+    for (const std::size_t number : globs.covering(node)) number_is_used[number] = true;
+    for (const std::size_t index : class_names.covering(node, renamer)) class_is_used[index] = true;
+  }
+  std::vector<bool> glob_is_used(all_globs.size());
+  for (std::size_t i = 0; i < all_globs.size(); ++i)
+    glob_is_used[i] = number_is_used[globs.add(all_globs[i])];
+
   std::vector<std::string> messages;
-  const auto check = [&](const std::string& name, bool is_class) {
-    const std::span one(&name, 1);
-    const auto selects = [&](Node node) {
-      return node.is_call() && (is_class ? in_classes(node, one, context.rules) : in_modules(node, one));
-    };
-    if (std::ranges::any_of(graph.nodes(), selects)) return;
-    const std::vector<std::string> spellings = known_names(graph, is_class);
-    messages.push_back(fmt::format(
-        "no call lies in {} '{}'{}", is_class ? "a module of the class" : "the module", name,
-        spellings.empty() ? "; this file records no modules" : text::did_you_mean(name, spellings)));
-  };
-  for (const auto* globs : {&modules, &excluded_modules}) {
-    for (const std::string& glob : *globs) check(glob, false);
-  }
-  for (const auto* names : {&classes, &excluded_classes}) {
-    for (const std::string& name : *names) check(name, true);
-  }
+  warn_of_empty_modules(graph, /*are_classes=*/false, all_globs, glob_is_used, messages);
+  warn_of_empty_modules(graph, /*are_classes=*/true, all_classes, class_is_used, messages);
   return messages;
 }
 

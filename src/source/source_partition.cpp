@@ -6,10 +6,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <memory_resource>
 #include <numeric>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "fxpart/connectivity.hpp"
 #include "fxpart/error.hpp"
@@ -20,7 +22,7 @@ namespace fxpart {
 namespace {
 
 struct Candidate {
-  Call call;
+  FoundCall& call;
   std::size_t entry = 0;
   /// Tells the members of a user's family apart.
   std::size_t search = 0;
@@ -83,21 +85,23 @@ void give_each_call_one_source(std::vector<Candidate>& candidates) {
 
 SourcePartitions CallFinder::partitions(const std::vector<Source>& sources, const NodeFilter& filter) {
   SourcePartitions result;
+  EntryIndex entries(result);
+  std::deque<std::vector<FoundCall>> found;
   std::vector<Candidate> candidates;
   std::size_t searches = 0;
   std::size_t next_id = 0;
   for (const Source& source : sources) {
-    const std::size_t entry = entry_for(result, source);
+    const std::size_t entry = entries.find_or_add(source);
     for (const Wanted& wanted : resolve(source, operators_, context_.rules)) {
       const std::string spelling = metadata_spelling(wanted.name);
       const std::size_t first = candidates.size();
-      std::vector<Call> calls = find(wanted);
-      candidates.reserve(first + calls.size());
-      for (Call& call : calls) {
+      std::vector<FoundCall>& calls = found.emplace_back(find(wanted));
+      if (first == 0) candidates.reserve(calls.size());
+      for (FoundCall& call : calls) {
         // A full name beats the short form that expands to it.
         const bool is_spelled_so =
             call.spelling == (wanted.kind == SourceKind::module_class ? source.name() : spelling);
-        candidates.push_back({std::move(call),
+        candidates.push_back({call,
                               entry,
                               searches,
                               wanted.kind == SourceKind::module_class,
@@ -109,10 +113,13 @@ SourcePartitions CallFinder::partitions(const std::vector<Source>& sources, cons
   }
   if (searches > 1) give_each_call_one_source(candidates);
 
+  std::vector<std::size_t> most_partitions(result.entries.size());
+  for (const Candidate& candidate : candidates) ++most_partitions[candidate.entry];
   for (Candidate& candidate : candidates) {
+    context_.cancellation.poll();
     if (candidate.is_outranked || (filter && !std::ranges::all_of(candidate.call.nodes, filter))) continue;
     auto& [source, partitions] = result.entries[candidate.entry];
-    if (partitions.empty() && searches == 1) partitions.reserve(candidates.size());
+    if (partitions.empty()) partitions.reserve(most_partitions[candidate.entry]);
     partitions.push_back({make_region(std::move(candidate.call.nodes)), source, candidate.call.module_path,
                           candidate.call_index, candidate.call_id});
   }
@@ -148,6 +155,15 @@ std::vector<SourcePartition> SourcePartitions::all() const {
   for (const Entry& entry : entries)
     flat.insert(flat.end(), entry.partitions.begin(), entry.partitions.end());
   return flat;
+}
+
+std::vector<Node> first_nodes_of_calls(std::span<const SourcePartition> partitions) {
+  std::vector<Node> firsts;
+  std::unordered_set<std::size_t> seen;
+  for (const SourcePartition& partition : partitions) {
+    if (seen.insert(partition.call_id).second) firsts.push_back(partition.nodes.front());
+  }
+  return firsts;
 }
 
 bool check_subgraphs_connected(const Region& first, const Region& second) {

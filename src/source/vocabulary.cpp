@@ -6,9 +6,9 @@
 #include <array>
 
 #include "fxpart/error.hpp"
-#include "graph/embedded.hpp"
-#include "graph/text.hpp"
 #include "ops/names.hpp"
+#include "support/embedded.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -42,13 +42,8 @@ std::optional<TorchName> find_torch_name(std::string_view name) {
 }
 
 bool names_operator(std::string_view name, const Operators& operators) {
-  const OperatorName parts = parse_operator_name(name);
-  if (parts.space.empty() || parts.overload.find('.') != text::npos) return false;
-  if (text::is_one_of(parts.space, {"torch", "operator", "_operator", "math", "builtins", "nn", "F"}))
-    return false;
-  return parts.space == "aten" || std::ranges::any_of(operators.all(), [&](const Operator& op) {
-           return parse_operator_name(op.name).space == parts.space;
-         });
+  const std::string_view space = parse_operator_name(name).space;
+  return may_name_operator(name) && (space == "aten" || operators.has_namespace(space));
 }
 
 Wanted resolve_one(const Source& source, const Operators& operators) {
@@ -104,6 +99,12 @@ std::vector<Wanted> resolve(const Source& source, const Operators& operators, co
   return members;
 }
 
+bool may_name_operator(std::string_view name) {
+  const OperatorName parts = parse_operator_name(name);
+  if (parts.space.empty() || parts.overload.find('.') != text::npos) return false;
+  return !text::is_one_of(parts.space, {"torch", "operator", "_operator", "math", "builtins", "nn", "F"});
+}
+
 std::string expand_short_form(std::string_view name) {
   if (name.starts_with("nn.") || name.starts_with("Tensor.")) return std::string("torch.").append(name);
   if (name.starts_with("operator.")) return std::string("_").append(name);
@@ -137,6 +138,11 @@ bool class_matches(std::string_view wanted, std::string_view class_name) {
   return package.empty() || text::has_dotted_prefix(text::qualifier(expand_short_form(class_name)), package);
 }
 
+std::string class_key(std::string_view name) {
+  const std::string_view package = text::qualifier(name);
+  return fmt::format("{}{}{}", text::last_part(name), package.empty() ? "" : ".", package);
+}
+
 bool is_builtin_layer(std::string_view class_name) {
   return (class_name.starts_with("torch.nn.") || class_name.starts_with("nn.")) &&
          looks_like_class(class_name) &&
@@ -150,6 +156,14 @@ std::optional<std::string> family_of_layer(std::string_view class_name) {
   const std::optional<TorchName> known =
       find_torch_name(fmt::format("torch.nn.{}", text::last_part(class_name)));
   return known && known->family != "-" ? std::optional(family_of_name(known->family)) : std::nullopt;
+}
+
+std::string family_of_source(std::string_view callable) {
+  return looks_like_class(callable) ? family_of_layer(callable).value_or("") : family_of_callable(callable);
+}
+
+std::string_view torch_fn_name(const SourceFrame& torch_fn) {
+  return parse_operator_name(torch_fn.callable).base;
 }
 
 }  // namespace fxpart

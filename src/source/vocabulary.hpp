@@ -24,6 +24,9 @@ struct Wanted {
 /// One entry, or one for each member of a family that the rules define.
 std::vector<Wanted> resolve(const Source& source, const Operators& operators, const SourceRules& rules);
 
+/// Whether the name would be an operator's in a graph that has its namespace.
+bool may_name_operator(std::string_view name);
+
 /// Writes out `nn.`, `F.` and `operator.`.
 std::string expand_short_form(std::string_view name);
 
@@ -41,10 +44,20 @@ bool looks_like_class(std::string_view name);
 /// Whether the last parts are equal, and any qualifier of `wanted` is a prefix of the class's module.
 bool class_matches(std::string_view wanted, std::string_view class_name);
 
+/// `Linear.torch.nn` for `torch.nn.Linear`. A name matches a class if its key is a dotted prefix of the key
+/// of the class's full name.
+std::string class_key(std::string_view name);
+
 /// A class of `torch.nn` that computes something itself, unlike a container.
 bool is_builtin_layer(std::string_view class_name);
 
 /// The family of the one function that a `torch.nn` class calls: `batch_norm` for `BatchNorm2d`.
 std::optional<std::string> family_of_layer(std::string_view class_name);
+
+/// The family of the class or function in a `source_fn_stack` entry. Empty if it has none.
+std::string family_of_source(std::string_view callable);
+
+/// `linear` of `builtin_function_or_method.linear`, `mul` of `OpOverload.mul.Tensor`.
+std::string_view torch_fn_name(const SourceFrame& torch_fn);
 
 }  // namespace fxpart

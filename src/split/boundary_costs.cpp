@@ -12,9 +12,19 @@ constexpr std::int64_t largest_cost = std::int64_t{1} << 36U;
 /// Options take the network's vertices after its two terminals.
 constexpr Vertex first_option = 2;
 
+/// What a value of unknown size is taken to cost: as much as the largest known one, and never nothing.
+std::int64_t cost_of_unknown(const Dependencies& dependencies) {
+  std::int64_t largest = 1;
+  for (Vertex vertex = 0; vertex < dependencies.size(); ++vertex) {
+    const Node node = dependencies.node(vertex);
+    if (!node.is_state()) largest = std::max(largest, node.value().bytes());
+  }
+  return largest;
+}
+
 }  // namespace
 
-BoundaryCosts::BoundaryCosts(const Units& units, const Levels& levels)
+BoundaryCosts::BoundaryCosts(const Units& units, const Levels& levels, const Digraph& layers)
     : levels_(levels), option_of_(units.size(), no_vertex) {
   const auto partition_unit = [&](Node node) {
     const Vertex unit = units.unit_of(node);
@@ -23,16 +33,20 @@ BoundaryCosts::BoundaryCosts(const Units& units, const Levels& levels)
   const auto can_move = [&](Node node) {
     return partition_unit(node) != no_vertex && levels.can_move(units.unit_of(node));
   };
+  const std::int64_t unknown = cost_of_unknown(units.dependencies());
   std::vector<Arc> reads;
   std::vector<Arc> touches;
   for (Vertex vertex = 0; vertex < units.dependencies().size(); ++vertex) {
     const Node node = units.dependencies().node(vertex);
-    if (node.is_state() || (!can_move(node) && std::ranges::none_of(node.users(), can_move))) continue;
-    Transfer transfer{std::min(node.value().bytes(), largest_cost), partition_unit(node), false};
+    if (node.is_state() || node.nested() != nullptr) continue;
+    if (!can_move(node) && std::ranges::none_of(node.users(), can_move)) continue;
+    Transfer transfer{std::min(node.value().known_bytes().value_or(unknown), largest_cost),
+                      partition_unit(node), false};
     if (transfer.bytes == 0) continue;
     const auto index = static_cast<Vertex>(transfers_.size());
     if (can_move(node)) touches.emplace_back(transfer.producer, index);
     for (const Node user : node.users()) {
+      if (units.dependencies().omits(user)) continue;
       const Vertex reader = partition_unit(user);
       transfer.always_leaves = transfer.always_leaves || reader == no_vertex;
       if (reader == no_vertex || reader == transfer.producer) continue;
@@ -41,9 +55,27 @@ BoundaryCosts::BoundaryCosts(const Units& units, const Levels& levels)
     }
     transfers_.push_back(transfer);
   }
+  make_room_for_layers(reads.size(), layers.arc_count());
+  const auto first_layer = static_cast<Vertex>(transfers_.size());
+  transfers_.resize(transfers_.size() + layers.size(), {1, no_vertex, false});
+  for (const auto& [layer, unit] : layers.arcs()) {
+    reads.emplace_back(first_layer + layer, unit);
+    touches.emplace_back(unit, first_layer + layer);
+  }
   readers_ = Digraph(transfers_.size(), reads);
   transfers_of_ = Digraph(units.size(), touches);
   priced_at_.resize(transfers_.size());
+}
+
+/// Scales the tensors' costs so that one byte outweighs all layers, as far as the network's sums allow.
+void BoundaryCosts::make_room_for_layers(std::size_t tensor_reads, std::size_t layer_members) {
+  if (layer_members == 0 || transfers_.empty()) return;
+  // A tensor is charged at most twice where it is made and twice for each read.
+  const auto charges = static_cast<std::int64_t>(2 * (transfers_.size() + tensor_reads));
+  const std::int64_t room =
+      MinCut::infinite / 2 / charges / std::ranges::max(transfers_, {}, &Transfer::bytes).bytes;
+  const std::int64_t scale = std::clamp<std::int64_t>(room, 1, static_cast<std::int64_t>(layer_members) + 1);
+  for (Transfer& transfer : transfers_) transfer.bytes *= scale;
 }
 
 std::int64_t BoundaryCosts::total(const std::vector<Slot>& slots) const {
@@ -77,7 +109,8 @@ void BoundaryCosts::choose(std::span<const Option> options, bool favour_early, s
       if (option_of_[after] == no_vertex) constrain(unit, after);
     }
     for (const Vertex index : transfers_of_[unit]) {
-      if (std::exchange(priced_at_[index], call) == call) continue;
+      if (priced_at_[index] == call) continue;
+      priced_at_[index] = call;
       work_ += readers_[index].size();
       price_inputs(transfers_[index], readers_[index]);
       price_output(transfers_[index], readers_[index]);
@@ -85,7 +118,8 @@ void BoundaryCosts::choose(std::span<const Option> options, bool favour_early, s
   }
   const std::vector<bool> is_early = network_.solve(favour_early);
   for (const auto& [unit, early, late] : options) {
-    slots[unit] = is_early[first_option + std::exchange(option_of_[unit], no_vertex)] ? early : late;
+    slots[unit] = is_early[first_option + option_of_[unit]] ? early : late;
+    option_of_[unit] = no_vertex;
   }
 }
 
@@ -148,8 +182,9 @@ void BoundaryCosts::price_inputs(const Transfer& transfer, std::span<const Verte
   }
 }
 
-/// `group` is the readers that are in one slot for one reason; or all in that slot, if one is there always.
-/// Charging the early and the late arrivals in a slot separately is the bound that keeps this a cut.
+/// `group` holds the readers that share a slot and a `when`. If one reader is always in the slot, it holds
+/// all of that slot's readers. The early and the late readers of a slot are charged separately. That may
+/// overestimate the cost, but lets a minimum cut express it.
 void BoundaryCosts::price_input(const Transfer& transfer, std::span<const Presence> group) {
   const Place producer = place_of(transfer.producer);
   const auto [slot, when, first_vertex] = group.front();

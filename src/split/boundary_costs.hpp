@@ -21,7 +21,9 @@ class BoundaryCosts {
     Slot late;
   };
 
-  BoundaryCosts(const Units& units, const Levels& levels);
+  /// Each of `layers`, a list of supported units, adds a little for every partition that it lies in. Together
+  /// they weigh less than one byte, unless the bytes are too many to be scaled up that far.
+  BoundaryCosts(const Units& units, const Levels& levels, const Digraph& layers = {});
 
   /// Leaves out what is the same in every timetable.
   [[nodiscard]] std::int64_t total(const std::vector<Slot>& slots) const;
@@ -36,7 +38,8 @@ class BoundaryCosts {
   [[nodiscard]] std::size_t work() const { return work_; }
 
  private:
-  /// A tensor that is read outside the unit that makes it.
+  /// A tensor that is read outside the unit that makes it. A layer is priced as a tensor from the host that
+  /// all its units read.
   struct Transfer {
     std::int64_t bytes;
     /// `no_vertex` unless a partition makes it.
@@ -62,6 +65,7 @@ class BoundaryCosts {
     auto operator<=>(const Presence&) const = default;
   };
 
+  void make_room_for_layers(std::size_t tensor_reads, std::size_t layer_members);
   [[nodiscard]] Place place_of(Vertex unit) const;
   void constrain(Vertex before, Vertex after);
   void price_inputs(const Transfer& transfer, std::span<const Vertex> readers);

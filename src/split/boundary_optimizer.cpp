@@ -1,29 +1,37 @@
-// A local search with two moves, each a minimum cut. A leap lets every unit choose between its slots in two
-// timetables, however far apart. A sweep deals the units of each pair of neighbouring partitions between
-// them, and breaks ties in its own direction, so that a unit can drift across partitions that are all alike.
+// A local search with two moves, each solved by a minimum cut. A leap lets every unit choose between its
+// slots in two timetables. A sweep visits each pair of neighbouring partitions and redistributes their units.
+// It breaks ties in the direction of the sweep, so a unit can move across many partitions of equal cost. The
+// search first minimizes bytes alone, and then runs again with the number of cut layers as the tie-breaker.
 
 #include "split/boundary_optimizer.hpp"
 
 #include <algorithm>
 
 #include "split/boundary_costs.hpp"
+#include "split/layers.hpp"
 
 namespace fxpart {
 namespace {
 
 class Optimizer {
  public:
-  Optimizer(const Units& units, const Levels& levels)
-      : levels_(levels), costs_(units, levels), slots_(levels.latest), cost_(costs_.total(slots_)) {
+  Optimizer(const Levels& levels, BoundaryCosts& costs, std::vector<Slot> start,
+            const Cancellation& cancellation)
+      : levels_(levels),
+        cancellation_(cancellation),
+        costs_(costs),
+        slots_(std::move(start)),
+        cost_(costs_.total(slots_)) {
     constexpr std::size_t work_per_element = 24;
     constexpr std::size_t work_for_free = 50'000;
-    most_work_ = work_for_free + (work_per_element * (units.size() + units.successors().arc_count()));
+    most_work_ = work_for_free + (work_per_element * (levels.order.size() + levels.successors.arc_count()));
   }
 
   std::vector<Slot> run() {
     leap(levels_.earliest, levels_.latest);
-    // Each move gets a turn after the latest gain.
+    // Stop when all four moves in a row have brought no improvement.
     for (int move = 0, idle = 0; idle < 4 && has_work_left(); ++move) {
+      cancellation_.poll();
       const std::int64_t before = cost_;
       if (move % 4 == 0) sweep(-1);
       if (move % 4 == 1) sweep(1);
@@ -52,8 +60,8 @@ class Optimizer {
     }
   }
 
-  /// Puts what falls back as far ahead as it can go, and lists by slot the units to look at, against the
-  /// sweep's order.
+  /// Moves each unsupported unit as far as it can go in the sweep's direction. Returns the movable units of
+  /// each slot, in the order opposite to the sweep's.
   Digraph prepare_sweep(Slot step) {
     const Digraph& ahead = step > 0 ? levels_.successors : levels_.predecessors;
     const std::vector<Vertex>& order = levels_.order;
@@ -82,6 +90,7 @@ class Optimizer {
     Slot here = step > 0 ? 1 : (2 * levels_.partitions) - 1;
     std::vector<Vertex> candidates(units_in(here).begin(), units_in(here).end());
     for (Slot pairs = levels_.partitions - 1; pairs > 0 && has_work_left(); --pairs, here += 2 * step) {
+      cancellation_.poll();
       const Slot gap = here + step;
       const Slot next = gap + step;
       // What falls back stays between the two partitions only if it must.
@@ -103,7 +112,8 @@ class Optimizer {
   }
 
   const Levels& levels_;
-  BoundaryCosts costs_;
+  const Cancellation& cancellation_;
+  BoundaryCosts& costs_;
   std::vector<Slot> slots_;
   std::int64_t cost_;
   std::vector<BoundaryCosts::Option> options_;
@@ -113,8 +123,18 @@ class Optimizer {
 
 }  // namespace
 
-std::vector<Slot> optimize_boundaries(const Units& units, const Levels& levels) {
-  return levels.partitions < 2 ? levels.latest : Optimizer(units, levels).run();
+std::vector<Slot> optimize_boundaries(const Units& units, const Levels& levels,
+                                      const Cancellation& cancellation) {
+  if (levels.partitions < 2) return levels.latest;
+  BoundaryCosts bytes(units, levels);
+  std::vector<Slot> cheap = Optimizer(levels, bytes, levels.latest, cancellation).run();
+
+  const Digraph layers = layers_to_keep_whole(units, levels);
+  if (!cuts_a_layer(cheap, layers)) return cheap;
+  BoundaryCosts bytes_and_layers(units, levels, layers);
+  std::vector<Slot> tidy = Optimizer(levels, bytes_and_layers, cheap, cancellation).run();
+  if (bytes.total(tidy) > bytes.total(cheap)) return cheap;
+  return tidy;
 }
 
 }  // namespace fxpart

@@ -4,13 +4,12 @@
 // between. A timetable is valid if no unit runs before a predecessor; parity keeps the two kinds apart.
 //
 //     supported     a ──────────> c ──> d        slots   a: 1, b: 2, c: 3, d: 3
-//     unsupported   └──> b ───────^              so two partitions, {a} and {c, d}, and a -> b -> c is the
-//     proof
+//     unsupported   └──> b ───────^              partitions: {a} and {c, d}; proof: a -> b -> c
 
 #include <cstdint>
 #include <vector>
 
-#include "graph/digraph.hpp"
+#include "support/digraph.hpp"
 
 namespace fxpart {
 

@@ -53,7 +53,7 @@ std::vector<bool> MinCut::solve(bool favour_source) const {
   boost::boykov_kolmogorov_max_flow(network, by_edge(capacity), by_edge(residual), by_edge(opposite),
                                     get(boost::vertex_index, network), source, sink);
 
-  // The smallest side of a terminal is what spare capacity still links it with.
+  // The smallest side of a terminal is the set of vertices connected to it in the residual graph.
   std::vector<Vertex> queue{favour_source ? sink : source};
   std::vector<bool> on_source_side(size_, favour_source);
   on_source_side[queue.front()] = !favour_source;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "graph/digraph.hpp"
+#include "support/digraph.hpp"
 
 namespace fxpart {
 

@@ -24,6 +24,22 @@ Dependencies::Dependencies(const Subgraph& subgraph, std::span<const Ordering> o
   arcs_ = Digraph(size(), arcs);
 }
 
+Dependencies Dependencies::without(std::vector<bool> omitted) const {
+  std::vector<Arc> arcs;
+  for (const auto& [tail, head] : arcs_.arcs()) {
+    if (omitted[tail]) continue;
+    if (omitted[head]) {
+      for (const Vertex beyond : arcs_[head]) arcs.emplace_back(tail, beyond);
+    } else {
+      arcs.emplace_back(tail, head);
+    }
+  }
+  Dependencies rest = *this;
+  rest.arcs_ = Digraph(size(), arcs);
+  rest.omitted_ = std::move(omitted);
+  return rest;
+}
+
 Units::Units(const Dependencies& dependencies, std::span<const Vertex> group)
     : dependencies_(&dependencies), unit_of_(dependencies.size(), no_vertex) {
   std::vector<Vertex> unit_of_group(dependencies.size(), no_vertex);
@@ -32,7 +48,7 @@ Units::Units(const Dependencies& dependencies, std::span<const Vertex> group)
   Vertex count = 0;
   for (Vertex vertex = 0; vertex < dependencies.size(); ++vertex) {
     const Node node = dependencies.node(vertex);
-    if (!node.is_call()) continue;
+    if (!node.is_call() || dependencies.omits(node)) continue;
     if (node.is_getitem()) {
       unit_of_[vertex] = unit_of(node.inputs().front());
     } else if (group[vertex] == no_vertex) {

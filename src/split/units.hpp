@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "fxpart/effects.hpp"
-#include "graph/digraph.hpp"
+#include "support/digraph.hpp"
 
 namespace fxpart {
 
@@ -14,7 +14,12 @@ class Dependencies {
   /// Takes the data edges between calls, and those of `orderings` that lie in the subgraph.
   Dependencies(const Subgraph& subgraph, std::span<const Ordering> orderings);
 
+  /// The same without the calls that `omitted` marks, by vertex. Arcs lead past them, so what had to run
+  /// before one still runs before what had to follow it. No arc may join two of them.
+  [[nodiscard]] Dependencies without(std::vector<bool> omitted) const;
+
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  [[nodiscard]] bool omits(Node node) const { return !omitted_.empty() && omitted_[vertex(node)]; }
   [[nodiscard]] Node node(Vertex vertex) const { return nodes_[vertex]; }
   [[nodiscard]] Vertex vertex(Node node) const { return static_cast<Vertex>(node.index() - first_); }
   [[nodiscard]] const Digraph& arcs() const { return arcs_; }
@@ -23,6 +28,7 @@ class Dependencies {
   NodeRange nodes_;
   std::size_t first_;
   Digraph arcs_;
+  std::vector<bool> omitted_;
 };
 
 /// Dependencies with each group of calls shrunk to one vertex, a unit. Units are numbered by their first
@@ -34,9 +40,10 @@ class Units {
   Units(const Dependencies& dependencies, std::span<const Vertex> group);
 
   [[nodiscard]] std::size_t size() const { return members_.size(); }
-  /// `no_vertex` for a node that is no call.
+  /// `no_vertex` for a node that is no call, or is omitted.
   [[nodiscard]] Vertex unit_of(Node node) const { return unit_of_[dependencies_->vertex(node)]; }
   [[nodiscard]] std::vector<Node> nodes_of(Vertex unit) const;
+  [[nodiscard]] std::span<const Vertex> members(Vertex unit) const { return members_[unit]; }
   [[nodiscard]] Node first_node(Vertex unit) const { return dependencies_->node(members_[unit].front()); }
   [[nodiscard]] const Digraph& successors() const { return successors_; }
   [[nodiscard]] const Dependencies& dependencies() const { return *dependencies_; }

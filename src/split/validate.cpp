@@ -5,8 +5,8 @@
 
 #include "fxpart/split.hpp"
 #include "graph/calls.hpp"
-#include "graph/text.hpp"
 #include "split/units.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -21,7 +21,9 @@ std::vector<Violation> check_membership(const std::vector<std::vector<Node>>& pa
     violations.push_back({Fault::membership,
                           fmt::format("{} {}", node.qualified_name(), problem),
                           std::move(involved),
-                          {node}});
+                          {node},
+                          {},
+                          node.graph().keep_alive()});
   };
   for (Vertex i = 0; i < partitions.size(); ++i) {
     for (const Node node : partitions[i]) {
@@ -73,6 +75,7 @@ Violation describe_cycle(std::vector<Node> cycle, const std::vector<Vertex>& own
                           : fmt::format("{}, and no order of the partitions keeps that: {}",
                                         to_string(violation.hazards.front()), shown);
   violation.partitions.assign(involved.begin(), involved.end());
+  violation.keep_alive = cycle.front().graph().keep_alive();
   violation.nodes = std::move(cycle);
   return violation;
 }
@@ -82,6 +85,7 @@ Violation describe_cycle(std::vector<Node> cycle, const std::vector<Vertex>& own
 std::vector<Violation> validate_partitions(const Graph& graph,
                                            const std::vector<std::vector<Node>>& partitions,
                                            const Context& context) {
+  for (const std::vector<Node>& partition : partitions) graph.check_contains(partition);
   std::vector<Vertex> owner(graph.size(), no_vertex);
   std::vector<Violation> violations = check_membership(partitions, owner);
   if (!violations.empty()) return violations;

@@ -32,7 +32,7 @@ struct Group {
   std::string label{};
   /// A module's, or that of the module that holds the group.
   std::string_view path{};
-  std::string_view class_name{};
+  std::string class_name{};
   /// The higher-order call that the group stands for.
   Node call{};
   std::size_t repeats = 0;

@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <unordered_map>
 
-#include "fxpart/error.hpp"
+#include "fxpart/match.hpp"
 #include "fxpart/source_partition.hpp"
 #include "graph/calls.hpp"
-#include "graph/text.hpp"
-#include "match/search.hpp"
 #include "ops/operators.hpp"
 #include "report/page.hpp"
+#include "support/text.hpp"
 
 namespace fxpart::view {
 namespace {
@@ -34,54 +35,33 @@ Overlay sources_overlay(const Graph& graph, const ViewOptions& options, const Co
   const SourcePartitions found = get_source_partitions(graph, options.sources, options.filter, context);
   Overlay overlay{
       .id = "sources", .title = "Sources", .noun = {"partition", "partitions"}, .notes = found.notes};
+  std::unordered_map<std::size_t, std::size_t> first_parts;
   for (const auto& [source, partitions] : found) {
     for (const SourcePartition& partition : partitions) {
       Facts facts;
       if (!partition.module_path.empty()) facts.emplace_back("Module", partition.module_path);
       if (partition.call_index > 0) facts.emplace_back("Call", std::to_string(partition.call_index + 1));
       const std::size_t number = overlay.regions.size();
+      const std::size_t first = first_parts.try_emplace(partition.call_id, number).first->second;
+      if (first != number) facts.emplace_back("Same call as", fmt::format("Partition {}", first));
       overlay.regions.push_back({partition, overlay.categories.size(),
                                  fmt::format("Partition {}: {}", number, source),
-                                 fmt::format("{} #{}", source, number), std::move(facts)});
+                                 fmt::format("{} #{}", source, first), std::move(facts)});
+      if (first != number) overlay.regions.back().continues = first;
     }
     overlay.categories.push_back({source});
   }
   overlay.summary = {{"Partitions", std::to_string(overlay.regions.size())}};
+  if (first_parts.size() < overlay.regions.size()) {
+    overlay.summary.emplace(overlay.summary.begin(), "Calls", std::to_string(first_parts.size()));
+    overlay.noun = {"call", "calls"};
+  }
   return overlay;
-}
-
-/// Nodes that the pattern does not name share one reason for each operator, which keeps the page small.
-std::string why_unmatched(Node node, const MissTable& misses, const Search& search) {
-  const bool is_named = misses.contains(node) || search.program().may_hold(node);
-  return is_named ? search.why_unmatched(node, misses).reason
-                  : fmt::format("no call of the pattern names {}", node.target());
-}
-
-/// One search explains every node, where `explain_match` would search once for each.
-void explain_misses(Overlay& overlay, const Graph& graph, const Pattern& pattern, const MatchOptions& options,
-                    const Context& context) {
-  Workspace workspace(graph, context);
-  Search search(workspace, pattern, options);
-  MissTable misses;
-  std::vector<bool> is_matched(graph.size());
-  for (const Match& match : search.run(&misses)) {
-    for (const Node node : match.nodes) is_matched[node.index()] = true;
-  }
-  Overlay::Category near{"unmatched", Tone::alert};
-  for (const Node node : graph.nodes()) {
-    if (!is_operation(node) || is_matched[node.index()]) continue;
-    overlay.reasons[why_unmatched(node, misses, search)].push_back(node);
-    if (search.program().may_hold(node) && (!options.filter || options.filter(node)))
-      near.nodes.push_back(node);
-  }
-  overlay.findings = by_operator(near.nodes, workspace.operators());
-  overlay.categories.push_back(std::move(near));
 }
 
 Overlay matches_overlay(const Graph& graph, const Pattern& pattern, const NodeFilter& filter,
                         const Context& context) {
-  const MatchOptions options{.filter = filter};
-  const Matches found = find_matches(graph, pattern, options, context);
+  const ExplainedMatches found = explain_matches(graph, pattern, {.filter = filter}, context);
   Overlay overlay{.id = "matches",
                   .title = "Matches",
                   .noun = {"match", "matches"},
@@ -94,11 +74,13 @@ Overlay matches_overlay(const Graph& graph, const Pattern& pattern, const NodeFi
     overlay.regions.push_back({match, 0, fmt::format("Match {}", number), fmt::format("match {}", number)});
     for (const auto& [name, node] : match.captures) overlay.regions.back().roles.push_back({name, {node}});
   }
-  try {
-    explain_misses(overlay, graph, pattern, options, context);
-  } catch (const BudgetError&) {
-    overlay.notes.emplace_back("the matches are complete, but explaining the misses takes too many steps");
+  Overlay::Category candidates{"unmatched", Tone::alert};
+  for (const auto& [node, reason, is_candidate] : found.unmatched) {
+    overlay.reasons[reason].push_back(node);
+    if (is_candidate) candidates.nodes.push_back(node);
   }
+  overlay.findings = by_operator(candidates.nodes, Operators(graph, context));
+  overlay.categories.push_back(std::move(candidates));
   return overlay;
 }
 
@@ -110,12 +92,8 @@ std::vector<Node> stored_nodes(const std::vector<Weight>& weights) {
 }
 
 Facts coverage_of(const QuantReport& report, const Preset& preset) {
-  const double fraction = report.weight_bytes == 0 ? -1
-                                                   : static_cast<double>(report.quantized_weight_bytes) /
-                                                         static_cast<double>(report.weight_bytes);
-  Facts facts{
-      {"Nodes", share(report.computing_nodes - report.unquantized.size(), report.computing_nodes)},
-      {"Weights", share(byte_size(report.quantized_weight_bytes), byte_size(report.weight_bytes), fraction)}};
+  Facts facts{{"Nodes", share(report.computing_nodes - report.unquantized.size(), report.computing_nodes)},
+              {"Weights", weight_share(report)}};
   if (!preset.name.empty()) facts.insert(facts.begin(), {"Preset", preset.name});
   if (!report.quantized_clusters.empty() || !report.float_islands.empty()) {
     facts.emplace_back("Q/DQ",
@@ -159,13 +137,13 @@ Overlay quantization_overlay(const Graph& graph, const Preset& preset, const Nod
 
 std::vector<std::string> notes_on(const Split& result, std::vector<std::string> notes) {
   if (!result.unknown_operators.empty()) {
-    notes.push_back(fmt::format("no schema for {}; each is taken to be pure unless its name ends in _",
+    notes.push_back(fmt::format("no schema for {}; a write that its name does not tell would be missed",
                                 fmt::join(result.unknown_operators, ", ")));
   }
   for (const auto& [regions, cycle] : result.conflicts) {
     notes.push_back(fmt::format("{} on the cycle {} cannot all stay whole",
                                 text::counted(regions.size(), "keep-together region"),
-                                text::join_names(cycle, " → ")));
+                                join_names(cycle, " → ")));
   }
   return notes;
 }
@@ -180,27 +158,32 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
       .title = "Split",
       .noun = {"partition", "partitions"},
       .summary = {{"Partitions", nested == 0 ? std::to_string(at_top)
-                                             : fmt::format("{}, and {} in nested graphs", at_top, nested)},
+                                             : fmt::format("{}, {} of them in nested graphs",
+                                                           result.partitions.size(), nested)},
                   {"Calls", share(result.delegated_calls, result.delegated_calls + result.fallbacks.size())},
-                  {"Moved", byte_size(result.bytes)}},
+                  {"Moved", byte_size(result.bytes, result.unknown_sizes)}},
       .notes = notes_on(result, request.warnings),
       .categories = {{"partitions", Tone::by_region}, {"fell back", Tone::alert}},
       .question = "Why it fell back",
       .findings_title = "Fallbacks, by operator"};
   for (const Region& partition : result.partitions) {
     const std::size_t number = overlay.regions.size();
-    overlay.regions.push_back({partition, 0, fmt::format("Partition {}", number), fmt::format("P{}", number),
-                               Facts{{"Moves", byte_size(boundary_bytes(partition))}}});
+    overlay.regions.push_back(
+        {partition, 0, fmt::format("Partition {}", number), fmt::format("P{}", number),
+         Facts{{"Moves", byte_size(boundary_bytes(partition), unknown_boundary_sizes(partition))}}});
   }
   for (const auto& [node, reason] : result.fallbacks) {
     overlay.categories.back().nodes.push_back(node);
     overlay.reasons[reason].push_back(node);
   }
   overlay.findings = by_operator(overlay.categories.back().nodes, Operators(graph, context));
+  std::map<std::string, std::size_t> partitions_with;
   for (const Suggestion& suggestion : suggest_operators(graph, request.support, request.options, context)) {
-    const auto finding = std::ranges::find(overlay.findings, suggestion.op, &NodeList::label);
-    if (finding != overlay.findings.end())
-      finding->note = text::counted(suggestion.partitions, "partition") + " if supported";
+    if (suggestion.counted) partitions_with.emplace(suggestion.op, suggestion.partitions);
+  }
+  for (NodeList& finding : overlay.findings) {
+    if (const auto count = partitions_with.find(finding.label); count != partitions_with.end())
+      finding.note = text::counted(count->second, "partition") + " if supported";
   }
   return overlay;
 }

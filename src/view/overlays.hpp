@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -47,6 +48,8 @@ struct Overlay {
     Facts facts{};
     /// Captures, weights and the like.
     std::vector<NodeList> roles{};
+    /// For a later part of a call that spans graphs, the number of its first part. Only that one is counted.
+    std::optional<std::size_t> continues{};
   };
 
   /// As links name it.

@@ -4,34 +4,31 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "fxpart/sites.hpp"
 #include "fxpart/summary.hpp"
 #include "graph/calls.hpp"
 #include "graph/module_stack.hpp"
-#include "graph/text.hpp"
+#include "graph/state.hpp"
+#include "io/json_value.hpp"
 #include "ops/operators.hpp"
 #include "report/page.hpp"
 #include "source/vocabulary.hpp"
+#include "support/text.hpp"
 #include "view/outline.hpp"
 #include "view/overlays.hpp"
 
 namespace fxpart::view {
 namespace {
 
-using Json = nlohmann::json;
-
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-}
+using Json = JsonValue;
 
 /// Holds each distinct entry once. The layers of a model differ in little but their names.
 class Table {
  public:
   std::size_t add(Json entry) {
-    const auto [known, is_new] = indices_.try_emplace(dump(entry), entries_.size());
+    const auto [known, is_new] = indices_.try_emplace(entry.dump(), entries_.size());
     if (is_new) entries_.push_back(std::move(entry));
     return known->second;
   }
@@ -64,8 +61,11 @@ Json facts_json(const Facts& facts) {
 void append_pieces(Json& pieces, const Argument& argument, Node owner,
                    const std::unordered_map<Node, std::size_t>& positions) {
   const auto append = [&](std::string_view text) {
-    if (pieces.empty() || !pieces.back().is_string()) pieces.push_back("");
-    pieces.back().get_ref<std::string&>() += printable(text);
+    if (std::string* last = pieces.size() > 0 ? pieces.back().if_string() : nullptr) {
+      *last += printable(text);
+    } else {
+      pieces.push_back(printable(text));
+    }
   };
   if (const Node node = owner.resolve(argument)) {
     pieces.push_back(positions.at(node));
@@ -91,9 +91,9 @@ class NodeWriter {
     if (!node.inputs().empty()) json["inputs"] = ids(node.inputs());
     const Node host = outline_.hosts[node.index()];
     if (host && host != node) json["host"] = host.index();
-    if (host != node && node.is_call())
+    if (host != node && node.is_call() && !node.is_state())
       json["operand"] = (node.is_getitem() ? node.inputs().front() : first_operand(node)).index();
-    if (node.is_state()) set_text(json, "state", node.state().name.empty() ? node.name() : node.state().name);
+    if (node.is_state()) describe_state(json, node);
     return json;
   }
 
@@ -104,12 +104,20 @@ class NodeWriter {
   }
 
  private:
+  void describe_state(Json& json, Node node) {
+    set_text(json, "state", node.state().name);
+    std::vector<Node> stored = state_origins(node);
+    for (Node& origin : stored)
+      origin = first_stored_.try_emplace(stored_name(origin.state()), origin).first->second;
+    if (stored != std::vector{node}) json["stored"] = ids(stored);
+  }
+
   [[nodiscard]] std::string_view role_of(Node node) const {
     constexpr std::array roles{"compute", "assertion", "size",       "view",
                                "cast",    "quantize",  "dequantize", "choose_qparams"};
     if (node.is_getitem()) return "getitem";
-    if (node.is_call()) return roles.at(static_cast<std::size_t>(operators_[node].role));
     if (node.is_state()) return "state";
+    if (node.is_call()) return roles.at(static_cast<std::size_t>(operators_[node].role));
     if (node.nested() != nullptr) return "graph";
     return node.op() == Op::output ? "output" : "input";
   }
@@ -129,10 +137,10 @@ class NodeWriter {
       append_pieces(pieces, argument, node, positions);
       arguments.push_back(Json::array({printable(name), std::move(pieces)}));
     };
-    const Schema* schema = operators_[node].schema();
+    const Schema* schema = operators_.outer(node).schema();
     for (std::size_t i = 0; i < node.args().size(); ++i) {
-      if (i < node.spec().arg_names.size()) {
-        add(node.spec().arg_names[i], node.args()[i]);
+      if (i < node.arg_names().size()) {
+        add(node.arg_names()[i], node.args()[i]);
       } else {
         add(schema != nullptr && i < schema->arguments.size() ? schema->arguments[i].name : std::to_string(i),
             node.args()[i]);
@@ -143,15 +151,14 @@ class NodeWriter {
   }
 
   static void describe_value(Json& traits, const Value& value) {
-    set_text(traits, "dtype",
-             value.dtype.empty() && value.kind != ValueKind::unknown ? to_string(value.kind) : value.dtype);
-    if (!value.shape) return;
+    if (!value.shape) return set_text(traits, "dtype", to_string(value));
+    set_text(traits, "dtype", value.dtype.empty() ? to_string(value.kind) : value.dtype);
     Json& shape = traits["shape"] = Json::array();
     for (const auto& [size, expression] : *value.shape) {
       const std::string fixed = size ? std::to_string(*size) : "?";
       shape.push_back(expression.empty() ? fixed : printable(expression));
     }
-    if (value.bytes() > 0) traits["bytes"] = value.bytes();
+    if (const std::optional<std::int64_t> bytes = value.known_bytes()) traits["bytes"] = *bytes;
   }
 
   Json traits_of(Node node) {
@@ -159,15 +166,15 @@ class NodeWriter {
         {"role", role_of(node)}, {"label", printable(label_of(node))}, {"arguments", arguments_of(node)}};
     if (node.op() != Op::placeholder && node.op() != Op::output) set_text(traits, "target", node.target());
     set_text(traits, "graph", node.subgraph().path);
-    set_text(traits, "custom", node.meta().custom == "{}" ? "" : node.meta().custom);
+    set_text(traits, "custom", node.meta_view().custom == "{}" ? "" : node.meta_view().custom);
     describe_value(traits, node.value());
     if (const std::string& family = outline_.families[node.index()]; !family.empty()) {
       set_text(traits, "family", family);
       set_text(traits, "function", function_spelling(family));
     }
-    if (!node.meta().source_fn_stack.empty())
-      set_text(traits, "callable", node.meta().source_fn_stack.back().callable);
-    if (!node.meta().stack_trace.empty()) traits["trace"] = trace_of(node);
+    if (!node.meta_view().source_fn_stack.empty())
+      set_text(traits, "callable", node.meta_view().source_fn_stack.back().callable);
+    if (!node.meta_view().stack_trace.empty()) traits["trace"] = trace_of(node);
     return traits;
   }
 
@@ -179,10 +186,10 @@ class NodeWriter {
   }
 
   std::size_t trace_of(Node node) {
-    const auto [known, is_new] = trace_indices_.try_emplace(node.meta().stack_trace, traces_.size());
+    const auto [known, is_new] = trace_indices_.try_emplace(node.meta_view().stack_trace, traces_.size());
     if (!is_new) return known->second;
     Json trace{{"frames", Json::array()}};
-    for (const Frame& frame : parse_stack_trace(node.meta().stack_trace))
+    for (const Frame& frame : parse_stack_trace(node.meta_view().stack_trace))
       trace["frames"].push_back(add_frame(frame));
     if (const std::optional<Frame> site = call_site(node, context_.rules.frames))
       trace["site"] = add_frame(*site);
@@ -197,12 +204,9 @@ class NodeWriter {
   Table frames_;
   Json traces_ = Json::array();
   std::unordered_map<std::string_view, std::size_t> trace_indices_;
+  /// The first node of each stored tensor.
+  std::unordered_map<std::string_view, Node> first_stored_;
 };
-
-/// `nn.Linear`, `LlamaMLP`.
-std::string short_class(std::string_view class_name) {
-  return fmt::format("{}{}", class_name.starts_with("torch.nn.") ? "nn." : "", text::last_part(class_name));
-}
 
 Json group_json(const Group& group) {
   constexpr std::array kinds{"graph", "module", "source", "repeat", "chunk"};
@@ -246,7 +250,7 @@ Json overlay_json(const Overlay& overlay) {
                                   {"tone", tones.at(static_cast<std::size_t>(tone))},
                                   {"nodes", ids(nodes)}});
   }
-  for (const auto& [region, category, title, tag, facts, roles] : overlay.regions) {
+  for (const auto& [region, category, title, tag, facts, roles, continues] : overlay.regions) {
     json["regions"].push_back({{"title", printable(title)},
                                {"tag", printable(tag)},
                                {"category", category},
@@ -256,6 +260,7 @@ Json overlay_json(const Overlay& overlay) {
                                {"params", ids(region.params)},
                                {"facts", facts_json(facts)},
                                {"roles", lists_json(roles)}});
+    if (continues) json["regions"].back()["continues"] = *continues;
   }
   for (const auto& [reason, nodes] : overlay.reasons)
     json["reasons"].push_back({{"label", printable(reason)}, {"nodes", ids(nodes)}});
@@ -280,8 +285,14 @@ Facts graph_facts(const Graph& graph) {
   for (const auto& [kind, total] : summary.state) {
     std::string label = fmt::format("{}s", to_string(kind));
     label.front() = static_cast<char>(label.front() - 'a' + 'A');
-    facts.emplace_back(label, fmt::format("{}, {}", total.count, byte_size(total.bytes)));
+    facts.emplace_back(label, fmt::format("{}, {}", total.count, byte_size(total.bytes, total.unknown)));
   }
+  std::vector<std::string> ranges;
+  for (const SizeRange& range : summary.provenance.ranges) {
+    if (range.min || range.max) ranges.push_back(to_string(range));
+  }
+  facts.emplace_back("Ranges", Page(TextStyle{}).list(std::move(ranges)));
+  for (const std::string& note : summary.notes) facts.emplace_back("Note", note);
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
 }
@@ -297,13 +308,20 @@ std::string page_data(const Graph& graph, const ViewOptions& options, const Cont
 
   const Operators operators(graph, context);
   const Outline outline = make_outline(graph, operators, context);
-  for (const Group& group : outline.groups) page["groups"].push_back(group_json(group));
+  for (const Group& group : outline.groups) {
+    context.cancellation.poll();
+    page["groups"].push_back(group_json(group));
+  }
   NodeWriter writer(outline, operators, context);
-  for (const Node node : graph.nodes()) page["nodes"].push_back(writer.describe(node));
+  for (const Node node : graph.nodes()) {
+    context.cancellation.poll();
+    page["nodes"].push_back(writer.describe(node));
+  }
   writer.move_tables_to(page);
 
   // A `<` can only be within a string, where its escape means the same.
-  return fmt::format("{}", fmt::join(text::split(dump(page), '<'), "\\u003c"));
+  return fmt::format(
+      "{}", fmt::join(text::split(page.dump(/*ensure_ascii=*/true, context.cancellation), '<'), "\\u003c"));
 }
 
 }  // namespace fxpart::view

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "graph/text.hpp"
+#include "support/text.hpp"
 #include "view/outline.hpp"
 
 namespace fxpart::view {

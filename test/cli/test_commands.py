@@ -12,7 +12,7 @@ from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture, read_terminal
 class Usage(CommandTest):
     def test_every_command_has_help_with_examples(self):
         commands = re.findall(r"^  (\w+)  ", self.run_fxpart("--help")[0].partition("Commands:")[2], re.M)
-        self.assertEqual(len(commands), 18)
+        self.assertEqual(len(commands), 19)
         for command in commands:
             self.assertRegex(self.run_fxpart(command, "--help")[0], rf"Examples:\n(.*\n)*  fxpart {command} ")
         self.assertRegex(self.run_fxpart("--version")[0], r"^fxpart \d+\.\d+\.\d+\n$")
@@ -29,7 +29,7 @@ class Usage(CommandTest):
             (["sequence", EXAMPLE, "relu", "--through", "casts"], "expected qdq or views"),
             (["quant", EXAMPLE, "--preset", "qnnpack"], "there are transformer and xnnpack"),
             (["match", EXAMPLE, "relu(x"], "column 7.*\n  relu\\(x\n        \\^\n"),
-            (["match", EXAMPLE, "relu(conv2d(x))", "--budget", "3"], "budget of 3 steps"),
+            (["match", EXAMPLE, "relu(conv2d(x))", "--budget", "2"], "budget of 2 steps"),
             (["extract", EXAMPLE, "-s", "nn.ReLU"], "0 to 2; choose one with --index"),
             (["extract", EXAMPLE, "--class", "ReLU", "--index", "1"], "--source one for each call"),
             (["split", EXAMPLE, "--module", "head"], "unexpected: --module head;"),
@@ -98,7 +98,7 @@ class Answers(CommandTest):
     def test_info(self):
         info = self.ask("info", EXAMPLE)
         self.assertEqual((info["torch_version"], info["nodes"]), ("2.13.0", 29))
-        self.assertEqual(info["state"]["parameter"], {"count": 11, "bytes": 1368})
+        self.assertEqual(info["state"]["parameter"], {"count": 11, "bytes": 1368, "unknown_sizes": 0})
         self.assertIn("strict export", info["metadata"]["source_fn_stack"]["consequence"])
 
     def test_partitions(self):
@@ -106,7 +106,7 @@ class Answers(CommandTest):
         first = result["partitions"][0]
         self.assertEqual((first["source"], first["module_path"], first["inputs"]), ("nn.Linear", "head.0", ["flatten"]))
         weight = {"node": "p_head_0_weight", "name": "head.0.weight", "kind": "parameter", "dtype": "float32"}
-        self.assertEqual(first["param_details"][0], weight | {"shape": [8, 4], "bytes": 128})
+        self.assertEqual(first["param_details"][0], weight | {"shape": [8, 4], "bytes": 128, "bytes_known": True})
         self.assertEqual(result["readers"], [[2], [], [1]])
         dynamic = self.ask("partitions", fixture("dynamic.core"), "-s", "linear")["partitions"][0]
         self.assertRegex(" ".join(dynamic["size_inputs"]), r"^sym_size_int\w*$")
@@ -152,7 +152,10 @@ class Answers(CommandTest):
 
     def test_quant_roles_and_warnings(self):
         match = self.ask("quant", EXAMPLE, "--preset", "xnnpack")["matches"][-1]
-        self.assertEqual(match["roles"]["weight"], [{"node": "p_head_2_weight", "name": "head.2.weight", "bytes": 64}])
+        self.assertEqual(
+            match["roles"]["weight"],
+            [{"node": "p_head_2_weight", "name": "head.2.weight", "bytes": 64, "bytes_known": True}],
+        )
         errors = self.run_fxpart("quant", EXAMPLE, "--preset", "xnnpack", "--class", "Residul")[1]
         self.assertIn("did you mean Residual", errors)
 

@@ -40,6 +40,7 @@ class Docs(CommandTest):
 
         self.assertEqual(output_of("partitions"), "head.0 feeds a ReLU\n")
         self.assertIn("2 partitions", output_of("split"))
+        self.assertIn(output_of("fuse"), blocks(ROOT / "docs" / "library.md", "text"))
 
     def test_the_json_schema_agrees_with_the_reader(self):
         def fits(*files):
@@ -72,6 +73,7 @@ class Docs(CommandTest):
             ["info", EXAMPLE],
             ["nodes", EXAMPLE],
             ["sources", EXAMPLE],
+            ["modules", EXAMPLE],
             ["partitions", EXAMPLE, "-s", "linear", "--edges"],
             ["connected", mutating, "--from", "linear", "--to", "tanh"],
             ["sequence", EXAMPLE, "hardswish", "conv2d", "--fusible"],

@@ -54,6 +54,20 @@ class Opening(CommandTest):
                 self.assertEqual(self.ask("nodes", file), expected)
                 self.assertEqual(self.ask("nodes", "-", stdin=file.read_bytes()), expected)
 
+    def test_a_code_unit_that_is_no_character_is_replaced(self):
+        text = '{"nodes": [{"name": "\ud83dx\U0001f600", "op": "placeholder"}]}'
+        expected = self.ask("nodes", self.write("g.json", text.replace("\ud83d", "\ufffd").encode()))
+        for code in ("utf-16", "utf-16-be", "utf-32"):
+            self.assertEqual(self.ask("nodes", self.write("g.json", text.encode(code, "surrogatepass"))), expected)
+
+    def test_the_checksum_of_a_large_stored_entry_covers_each_byte(self):
+        entry = b" " + BARE.encode() + b" " * 300_000
+        whole = zipped({GRAPH_ENTRY: entry}, zipfile.ZIP_STORED)
+        self.assertEqual(self.ask("info", self.write("m.pt2", whole))["calls"], 13)
+        for offset in (0, 200_000, len(entry) - 1):
+            at = whole.index(entry) + offset
+            self.assertIn("checksum", self.refusal("info", self.write("m.pt2", whole[:at] + b"\n" + whole[at + 1 :])))
+
     def test_a_pipe_opens_by_its_path(self):
         self.assertEqual(self.ask("info", "/dev/stdin", stdin=EXAMPLE.read_bytes())["calls"], 13)
 

@@ -1,4 +1,4 @@
-"""draw, sites and diff."""
+"""modules, draw, sites and diff."""
 
 import re
 import shutil
@@ -8,6 +8,47 @@ from command import EXAMPLE, CommandTest, fixture
 
 HOSTILE = "\"</b></td>\\N\\G &amp; <script>alert(1)</script> ] } \x1b[31m'"
 SVG = "{http://www.w3.org/2000/svg}"
+
+
+class Modules(CommandTest):
+    def rows(self, *args):
+        return [line.split() for line in self.run_fxpart("modules", *args)[0].splitlines()[2:]]
+
+    def test_numbered_layers_that_are_alike_share_a_row(self):
+        nodes, previous = [{"name": "x", "op": "placeholder"}], "x"
+        for i, target in enumerate(["relu", "relu", "relu", "tanh"]):
+            stack = [[f"l{i}", f"layers.{i}", "m.Layer"]]
+            nodes.append(
+                {
+                    "name": f"n{i}",
+                    "op": "call_function",
+                    "target": f"aten.{target}.default",
+                    "args": [{"node": previous}],
+                }
+                | {"meta": {"nn_module_stack": stack, "torch_fn": [f"{target}_{i}", f"function.{target}"]}}
+            )
+            previous = f"n{i}"
+        graph = self.write("g.json", {"nodes": nodes})
+        self.assertEqual([row[0] for row in self.rows(graph)], ["(model)", "layers.0", "layers.1", "layers.3"])
+        self.assertEqual(self.rows(graph)[2][:3], ["layers.1", "to", "layers.2"])
+        self.assertEqual(len(self.rows(graph, "--full")), 5)
+
+    def test_depth_and_selection(self):
+        self.assertEqual(
+            [row[0] for row in self.rows(EXAMPLE, "--depth", 1)], ["(model)", "stem", "block", "pool", "head"]
+        )
+        selected = self.rows(EXAMPLE, "--module", "head.2", "--functions")
+        self.assertEqual([row[0] for row in selected], ["(model)", "head", "2", "linear()"])
+
+    def test_the_root_has_the_state_that_the_graph_reads(self):
+        root = self.ask("modules", fixture("tied.default"))["calls"][0]
+        self.assertEqual(
+            root["state"]["bytes"], self.ask("info", fixture("tied.default"))["state"]["parameter"]["bytes"]
+        )
+
+    def test_a_graph_without_modules_says_so(self):
+        graph = self.write("g.json", {"nodes": [{"name": "x", "op": "placeholder"}]})
+        self.assertIn("records no call of a module", self.run_fxpart("modules", graph)[1])
 
 
 class Draw(CommandTest):

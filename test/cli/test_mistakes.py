@@ -15,7 +15,7 @@ class Mistakes(CommandTest):
             ("rellu(x)", "'rellu' is no operator .*; did you mean relu"),
             ("aten.con2d(x)", "'aten.con2d' is no operator .*; did you mean aten.conv2d"),
             ("conv2d(x, weight, group=1)", "conv2d has no argument 'group'; did you mean groups"),
-            ("conv3d|interpolate|nn.LSTM|aten.gelu(x)", r"\A\Z"),
+            ("conv3d|interpolate|nn.LSTM|aten.gelu|relu(x)", r"\A\Z"),
         ]:
             support = self.write("support.json", {"unsupported": [{"pattern": pattern}]})
             for command in (
@@ -33,8 +33,11 @@ class Mistakes(CommandTest):
     def test_the_in_place_form_of_an_unsupported_operator(self):
         model = fixture("mutating.default")
         self.assertIn("no aten.relu, but has aten.relu_", self.remarks("split", model, "--unsupported", "aten.relu"))
-        for names in ("aten.relu,aten.relu_", "relu", "aten.gelu"):
-            self.assertEqual(self.remarks("split", model, "--unsupported", names), "")
+        self.assertNotIn("but has", self.remarks("split", model, "--unsupported", "aten.relu,aten.relu_"))
+        self.assertEqual(self.remarks("split", model, "--unsupported", "relu"), "")
+
+    def test_an_operator_that_the_graph_lacks(self):
+        self.assertIn("aten.gelu selects no call", self.remarks("split", EXAMPLE, "--unsupported", "aten.gelu"))
 
     def test_a_capture_that_reads_like_a_call(self):
         self.assertIn("a call is written conv2d()", self.remarks("match", EXAMPLE, "relu(conv2d)"))

@@ -181,6 +181,20 @@ class Inspection(QueryTest):
         ):
             self.assertEqual(f"{report}\n", self.run_fxpart(*command, status=int(command[0] == "diff"))[0])
 
+    def test_call_tree(self):
+        tree = fxpart.call_tree(self.graph)
+        expected = self.ask("modules", EXAMPLE)["calls"]
+        self.assertEqual(
+            [(c.kind, c.module_path, c.children, c.state.bytes, [n.name for n in c.nodes]) for c in tree.calls],
+            [
+                (c["kind"], c["module_path"], c["children"], c["state"]["bytes"], [n["node"] for n in c["nodes"]])
+                for c in expected
+            ],
+        )
+        self.assertEqual(f"{tree}\n", self.run_fxpart("modules", EXAMPLE)[0])
+        only_stem = fxpart.call_tree(self.graph, lambda node: node.module_path == "stem")
+        self.assertEqual([call.module_path for call in only_stem.calls], ["", "stem", "stem"])
+
     def test_sites(self):
         found = fxpart.find_sites(self.graph, fxpart.get_source_partitions(self.graph, ["relu"])["relu"])
         expected = self.ask("sites", EXAMPLE, "-s", "relu")["sites"]

@@ -2,6 +2,7 @@
 
 #include <boost/graph/breadth_first_search.hpp>
 #include <boost/graph/dag_shortest_paths.hpp>
+#include <boost/graph/dominator_tree.hpp>
 #include <boost/graph/graph_concepts.hpp>
 #include <boost/graph/reverse_graph.hpp>
 #include <boost/graph/topological_sort.hpp>
@@ -62,6 +63,27 @@ TEST_CASE("Boost searches a real model backwards, and finds its longest path") {
   boost::dag_shortest_paths(graph, graph.at("image").id(),
                             boost::weight_map(minus_one).distance_map(by_node(distance)));
   CHECK(distance[graph.at("add").index()] == -7);
+}
+
+TEST_CASE("without the weights, Boost finds the dominators of a residual block") {
+  const Graph graph = graph_of(R"(
+    w = parameter(fc.weight)
+    x = input
+    a = relu(x)
+    transposed = t(w)
+    b = mm(a, transposed)
+    c = mul.Tensor(b, w)
+    sum = add.Tensor(c, a)
+    return sum)");
+  std::vector<NodeId> dominators(graph.size(), boost::graph_traits<Graph>::null_vertex());
+  boost::lengauer_tarjan_dominator_tree(without_weights(graph), graph.at("x").id(), by_node(dominators));
+  std::string tree;
+  for (const Node node : graph.nodes()) {
+    if (const NodeId dominator = dominators[node.index()];
+        dominator != boost::graph_traits<Graph>::null_vertex())
+      tree += std::string(graph[dominator].name()) + ">" + std::string(node.name()) + " ";
+  }
+  CHECK(tree == "x>a a>b b>c a>sum sum>output ");
 }
 
 }  // namespace

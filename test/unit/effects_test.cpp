@@ -162,6 +162,110 @@ TEST_CASE("writes and aliases pass through nested graphs, both ways") {
   CHECK(ordered(effects.orderings()) == Contains("body:write<body:read"));
 }
 
+TEST_CASE("the result of an unknown call may alias every argument") {
+  const Effects effects(
+      graph_of("x = input\ny = input\na = lib.pick.default(x, y)\nb = sin(y)\nc = relu_(a)"));
+  CHECK(pairs(effects.aliases()) == "a>x a>y c>a ");
+  CHECK(effects.aliases().front().basis == Basis::assumed);
+  CHECK(ordered(effects.orderings()) == "b<c ");
+}
+
+TEST_CASE("an unknown call whose result nothing reads is taken to write") {
+  const Effects effects(graph_of("x = input\na = lib.store.default(x) : tuple\nb = sin(x)\nreturn b"));
+  CHECK(mutated(effects) == "x by a; ");
+  CHECK(ordered(effects.orderings()) == "a<b ");
+}
+
+TEST_CASE("storage numbers join values, and show a result without a schema to be fresh") {
+  GraphBuilder builder;
+  const Argument x = builder.add({.name = "x", .op = Op::placeholder, .storage = 1});
+  builder.add({.name = "tied", .op = Op::placeholder, .storage = 1});
+  builder.add({.name = "copy", .op = Op::call_method, .target = "float", .args = {x}, .storage = 2});
+  builder.add({.name = "same", .op = Op::call_method, .target = "sin", .args = {x}, .storage = 1});
+  builder.add({.name = "declared", .target = "aten.reshape.default", .args = {x}, .storage = 3});
+  const Graph graph = load_buffer(to_graph_json(builder.build()));
+  CHECK(names(Effects(graph).storage_groups().at(0)) == "x tied same declared");
+}
+
+TEST_CASE("an operator without its overload does what the overloads that fit do") {
+  GraphBuilder builder;
+  const Argument x = builder.placeholder("x");
+  builder.add({.name = "pure", .target = "aten.add", .args = {x, x}});
+  builder.add(
+      {.name = "into", .target = "aten.add", .args = {x, x}, .kwargs = {{"out", builder.placeholder("y")}}});
+  const Graph graph = builder.build();
+  CHECK(pairs(Effects(graph).writes()) == "into>y ");
+}
+
+TEST_CASE("a tuple that is read whole holds the storage of its items") {
+  const Effects effects(graph_of(R"(
+    x = input
+    parts = split_copy.Tensor(x, 1) : tuple
+    first = getitem(parts, 0)
+    again = getitem(parts, 0)
+    whole = cat(parts)
+    write = relu_(first))"));
+  CHECK(ordered(effects.orderings()) == "whole<write ");
+  CHECK(names(effects.storage_groups().at(0)) == "parts first again write");
+}
+
+TEST_CASE("draws and collectives keep their order, each among themselves") {
+  const Effects effects(graph_of(R"(
+    x = input
+    a = rand_like(x)
+    idle = dropout(x, 0.5, False)
+    plain = scaled_dot_product_attention(x, x, x)
+    first = _c10d_functional.all_reduce.default(x)
+    b = dropout(x, 0.5, True)
+    second = _c10d_functional.all_reduce.default(x))"));
+  CHECK(ordered(effects.orderings()) == "a<b first<second ");
+  CHECK(to_string(effects.orderings().front()) == "b draws random numbers after a does");
+  CHECK(effects.orderings().back().kind == Ordering::Kind::collective);
+}
+
+TEST_CASE("a function or a leaf module of the user's keeps its place among the draws") {
+  GraphBuilder builder;
+  const Argument x = builder.placeholder("x");
+  builder.call("a", "torchvision.ops.stochastic_depth.stochastic_depth", {x});
+  builder.call("b", "lib.pure.default", {x});
+  builder.add({.name = "c", .op = Op::call_module, .target = "noise", .args = {x}});
+  builder.call("d", "aten.rand_like.default", {x});
+  CHECK(ordered(Effects(builder.build()).orderings()) == "a<c c<d ");
+}
+
+TEST_CASE("a mutation that only the signature declares is reported") {
+  CHECK(mutated(Effects(fixture("mutating.core.torch2.13"))) == Contains("b_steps by "));
+}
+
+TEST_CASE("orderings around switches agree with ordering every call against every switch") {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    INFO(seed);
+    Random random(seed);
+    GraphBuilder builder;
+    std::vector<Argument> values{builder.placeholder("x")};
+    for (int i = 0; i < 10; ++i) {
+      const std::string name = "n" + std::to_string(i);
+      if (random.one_in(3)) {
+        builder.call(name, "torch._C._set_grad_enabled", {true});
+      } else {
+        values.push_back(builder.call(name, "aten.add.Tensor", {random.pick(values), random.pick(values)}));
+      }
+    }
+    const Graph graph = builder.build();
+    Matrix found = edge_matrix(graph);
+    Matrix expected = found;
+    const Effects effects(graph);
+    for (const Ordering& ordering : effects.orderings())
+      found[ordering.before.index()][ordering.after.index()] = true;
+    for (const Node a : calls_of(graph)) {
+      for (const Node b : calls_of(graph)) {
+        if (a < b && (a.inputs().empty() || b.inputs().empty())) expected[a.index()][b.index()] = true;
+      }
+    }
+    CHECK(closure_of(found) == closure_of(expected));
+  }
+}
+
 TEST_CASE("orderings and hazards agree with ordering every pair") {
   std::size_t hazardous = 0;
   for (unsigned seed = 0; seed < 400; ++seed) {

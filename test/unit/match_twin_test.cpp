@@ -158,5 +158,27 @@ TEST_CASE("the matcher agrees with listing every assignment") {
   CHECK(with_two_outputs > 100);
 }
 
+TEST_CASE("one search explains every unmatched call as a search for each would") {
+  const Pattern pattern = Pattern::parse("relu(add(neg(_), _))");
+  std::size_t candidates = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    INFO(seed);
+    Random random(seed);
+    const Graph graph = random_graph(random, 20);
+    const MatchOptions options{.allow_escapes = random.one_in(2), .non_overlapping = random.one_in(2)};
+    const ExplainedMatches found = explain_matches(graph, pattern, options);
+    CHECK(members(found.matches) == members(find_matches(graph, pattern, options).matches));
+    for (const Node node : calls_of(graph)) {
+      const Explanation alone = explain_match(graph, pattern, node, options);
+      const auto listed = std::ranges::find(found.unmatched, node, &Unmatched::node);
+      REQUIRE((listed != found.unmatched.end()) == alone.miss.has_value());
+      if (!alone.miss || !listed->is_candidate) continue;
+      CHECK(listed->reason == alone.miss->reason);
+      ++candidates;
+    }
+  }
+  CHECK(candidates > 100);
+}
+
 }  // namespace
 }  // namespace fxpart::test

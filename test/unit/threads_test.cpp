@@ -17,15 +17,12 @@ TEST_CASE("threads that share a graph, an index, a preset and a context all get 
     const auto ask_everything = [&] {
       const std::vector<Node> all(graph.nodes().begin(), graph.nodes().end());
       nlohmann::json answers{
-          graph,
-          effects,
-          list_sources(graph, context),
-          diff(graph, graph, context),
-          find_sites(all, context),
+          graph, effects,
+          // This takes turns with `context` in what the graph remembers.
+          Effects(graph), list_sources(graph, context), diff(graph, graph, context), find_sites(all, context),
           get_source_partitions(graph, {"nn.Linear", "relu"}, {}, context),
           find_sequential_partitions(graph, {"linear", "relu"}, {.fusible = true}, context),
-          find_matches(graph, pattern, {}, context),
-          plan_quantization(graph, preset, {}, context),
+          find_matches(graph, pattern, {}, context), plan_quantization(graph, preset, {}, context),
           split(graph, [](Node node) { return node.index() % 3 != 0; }, {}, context)};
       for (const Node node : all) answers.push_back(index.reaches(all.front(), node));
       return answers.dump();

@@ -20,12 +20,15 @@ nlohmann::json measure(const Question& question) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> seconds;
   for (const auto end = Clock::now() + std::chrono::seconds(1); seconds.size() < 5 || Clock::now() < end;) {
+    // A rule that differs each time keeps the graph from reusing the analyses of the run before.
+    fxpart::Context context;
+    context.rules.frames.allowed_files = {"unused" + std::to_string(seconds.size())};
     const auto start = Clock::now();
-    static_cast<void>(question());
+    static_cast<void>(question(context));
     seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
   std::ranges::sort(seconds);
-  return {{"seconds", seconds[seconds.size() / 2]}, {"answer", question()}};
+  return {{"seconds", seconds[seconds.size() / 2]}, {"answer", question(fxpart::Context())}};
 }
 
 /// The time is for one query. The answer lists the first queries, as node positions, with their results.
@@ -36,7 +39,7 @@ nlohmann::json measure_reachability(const fxpart::Graph& graph, std::size_t quer
   std::vector<std::pair<fxpart::Node, fxpart::Node>> pairs(queries);
   for (auto& pair : pairs) pair = {nodes[random() % nodes.size()], nodes[random() % nodes.size()]};
   const fxpart::Reachability index(graph);
-  nlohmann::json result = measure([&] {
+  nlohmann::json result = measure([&](const fxpart::Context& /*context*/) {
     return std::ranges::count_if(pairs,
                                  [&](const auto& pair) { return index.reaches(pair.first, pair.second); });
   });
@@ -52,15 +55,22 @@ nlohmann::json run(const std::vector<std::string>& words) {
   if (words.at(1) == "reach") return measure_reachability(graph, std::stoul(words.at(2)));
   if (words.at(1) == "partitions" || words.at(1) == "sequence") {
     const std::vector<Source> sources(words.begin() + 2, words.end());
-    return words[1] == "partitions" ? measure([&] { return get_source_partitions(graph, sources); })
-                                    : measure([&] { return find_sequential_partitions(graph, sources); });
+    if (words[1] == "partitions")
+      return measure([&](const Context& context) {
+        return get_source_partitions(graph, sources, NodeFilter(), context);
+      });
+    return measure([&](const Context& context) {
+      return find_sequential_partitions(graph, sources, SequenceOptions(), context);
+    });
   }
   if (words.at(1) == "match") {
     const Pattern pattern = Pattern::parse(words.at(2));
-    return measure([&] { return find_matches(graph, pattern); });
+    return measure([&](const Context& context) { return find_matches(graph, pattern, {}, context); });
   }
   const std::string prefix = words.at(2) + '.';
-  return measure([&] { return split(graph, [&](Node node) { return !node.target().starts_with(prefix); }); });
+  return measure([&](const Context& context) {
+    return split(graph, [&](Node node) { return !node.target().starts_with(prefix); }, {}, context);
+  });
 }
 
 }  // namespace

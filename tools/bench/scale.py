@@ -12,6 +12,8 @@ from pathlib import Path
 import shapes
 
 SIZES = (100_000, 1_000_000)
+# These commands' JSON grows with the graph.
+LARGE_JSON = ("partitions", "sequence", "split")
 
 
 def cost(command: list[str], runs: int) -> tuple[float, float]:
@@ -25,16 +27,22 @@ def cost(command: list[str], runs: int) -> tuple[float, float]:
     return statistics.mean(samples), kilobytes * 1024 / 1e6
 
 
+def questions(file: Path) -> list[list[str]]:
+    asked = shapes.questions(file)
+    return asked + [[*question, "--json"] for question in asked if question[0] in LARGE_JSON]
+
+
 def bench(tools: Path, shape: str, folder: Path) -> None:
     small, large = (shapes.write(shape, size, folder / f"{size}.json") for size in SIZES)
     sax, _ = cost([str(tools / "fxpart-floor"), "sax", str(large)], runs=3)
     print(f"\n`{shape}`, {large.stat().st_size / 1e6:.0f} MB of JSON; a bare SAX pass takes {sax:.2f} s\n")
     print("| Command | Seconds | Ratio to 100,000 | MB | Ratio to 100,000 |\n|---|--:|--:|--:|--:|")
-    for few, many in zip(shapes.questions(small), shapes.questions(large), strict=True):
+    for few, many in zip(questions(small), questions(large), strict=True):
         seconds, megabytes = cost([str(tools / "fxpart"), *few], runs=4)
         more_seconds, more_megabytes = cost([str(tools / "fxpart"), *many], runs=1)
         ratios = f"{more_seconds / seconds:.1f} | {more_megabytes:,.0f} | {more_megabytes / megabytes:.1f}"
-        print(f"| `{few[0]}` | {more_seconds:.2f} | {ratios} |", flush=True)
+        name = f"{few[0]} --json" if "--json" in few else few[0]
+        print(f"| `{name}` | {more_seconds:.2f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Writes graph JSON in hard shapes: shapes.py SHAPE NODES FILE"""
 
 import json
+import random
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -84,6 +85,72 @@ def nested(size: int) -> Iterator[str]:
     yield output(last)
 
 
+def classes(size: int, spelling: str = "m.Class{}") -> Iterator[str]:
+    """A chain in which each pair of calls is a module of its own class."""
+    last = "x"
+    for i in range(size // 2):
+        yield call(f"a{i}", "neg", read(last), f"layers.{i}", spelling.format(i))
+        yield call(last := f"b{i}", "relu", read(f"a{i}"), f"layers.{i}", spelling.format(i))
+    yield output(last)
+
+
+def distinct_operators(size: int) -> Iterator[str]:
+    last = "x"
+    for i in range(size // 2):
+        yield call(f"a{i}", f"op{i}", read(last))
+        yield call(last := f"b{i}", "relu", read(f"a{i}"))
+    yield output(last)
+
+
+def comb(size: int) -> Iterator[str]:
+    """A chain of views, each with a reader of its own."""
+    for i in range(size // 2):
+        yield call(f"v{i}", "alias", read(f"v{i - 1}" if i else "x"))
+        yield call(f"r{i}", "relu", read(f"v{i}"))
+    yield call("last", "sin", read(f"v{size // 2 - 1}"))
+    yield output("last")
+
+
+def caches(size: int) -> Iterator[str]:
+    """Each layer reads a cache, and all caches are written at the end."""
+    last, layers = "x", range(size // 7)
+    for i in layers:
+        yield placeholder(f"c{i}")
+        yield call(f"m{i}", "maximum", read(last, f"c{i}"))
+        yield call(f"r{i}", "relu", read(f"m{i}"))
+        yield call(f"n{i}", "neg", read(f"m{i}"))
+        yield call(last := f"t{i}", "tanh", read(f"r{i}"))
+    for i in layers:
+        yield call(f"w{i}", "copy_", read(f"c{i}", f"r{i}"))
+        yield call(f"u{i}", "copy", read("x", f"n{i}"))
+    yield output(last)
+
+
+def tangle(size: int) -> Iterator[str]:
+    """Each call reads a recent node, and half of them also read any earlier one."""
+    draw, made = random.Random(1), ["x"]
+    for i in range(size):
+        near = draw.choice(made[-30:])
+        is_binary = draw.random() < 0.5
+        yield (
+            call(f"n{i}", "maximum", read(near, draw.choice(made))) if is_binary else call(f"n{i}", "relu", read(near))
+        )
+        made.append(f"n{i}")
+    yield output(made[-1])
+
+
+def skips(size: int) -> Iterator[str]:
+    """Like a U-Net: a chain whose second half adds the results of the first, in reverse."""
+    last, depth = "x", size // 3
+    for i in range(depth):
+        yield call(f"d{i}", "relu", read(last))
+        yield call(last := f"e{i}", "tanh", read(f"d{i}"))
+    for i in reversed(range(depth)):
+        yield call(f"u{i}", "add.Tensor", read(f"d{i}", last))
+        last = f"u{i}"
+    yield output(last)
+
+
 SHAPES: dict[str, Callable[[int], Iterator[str]]] = {
     "blocks": blocks,
     "chain": chain,
@@ -93,6 +160,13 @@ SHAPES: dict[str, Callable[[int], Iterator[str]]] = {
     "writes": lambda size: chain(size, operators=("relu_", "alias", "tanh_")),
     "diamonds": diamonds,
     "nested": nested,
+    "classes": classes,
+    "namesakes": lambda size: classes(size, "package{}.Block"),
+    "operators": distinct_operators,
+    "comb": comb,
+    "caches": caches,
+    "tangle": tangle,
+    "skips": skips,
 }
 
 
@@ -115,6 +189,7 @@ def questions(file: Path) -> list[list[str]]:
         ["extract", "-s", "Model", "--index", "0"],
         ["convert"],
         ["sites", "-s", "relu"],
+        ["modules"],
         ["diff", str(file)],
     ]
     return [[command, str(file), *rest] for command, *rest in asked]

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <locale>
 
-#include "commands.hpp"
+#include "command_line.hpp"
 #include "graphviz.hpp"
 #include "near_sources.hpp"
 #include "session.hpp"
@@ -16,7 +18,7 @@ namespace {
 /// What the options -s, --pattern, --preset and those of split find.
 struct Marks {
   std::vector<Cluster> clusters;
-  /// The first node of each source partition and match, and each node that a quantizer or a backend leaves.
+  /// The first node of each source's call and each match, and each node that a quantizer or a backend leaves.
   std::vector<Node> counted;
 };
 
@@ -24,13 +26,12 @@ void mark_partitions(Session& session, const NodeFilter& filter, Marks& marks) {
   const SourcePartitions found =
       get_source_partitions(session.graph(), session.sources(), filter, session.context());
   Session::note(found.notes);
+  SourceAdvisor advisor(session);
   for (const auto& [source, partitions] : found) {
-    if (partitions.empty() && !filter)
-      suggest_instead(source, list_sources(session.graph(), session.context()));
-    for (const SourcePartition& partition : partitions) {
+    if (partitions.empty() && !filter) advisor.suggest_instead(source);
+    for (const SourcePartition& partition : partitions)
       marks.clusters.push_back({fmt::format("{} {}", source, partition.module_path), partition.nodes});
-      marks.counted.push_back(partition.nodes.front());
-    }
+    for (const Node first : first_nodes_of_calls(partitions)) marks.counted.push_back(first);
   }
 }
 
@@ -73,14 +74,13 @@ Marks find_marks(Session& session, const NodeFilter& filter) {
 
 bool wants_svg(const Options& options) {
   if (!options.format.empty()) return options.format == "svg";
-  const std::string extension = std::filesystem::path(options.output).extension().string();
+  std::string extension = std::filesystem::path(options.output).extension().string();
+  for (char& letter : extension) letter = std::tolower(letter, std::locale::classic());
   if (std::ranges::count(std::array{".png", ".pdf", ".jpg", ".jpeg"}, extension) > 0)
     throw QueryError(fmt::format("draw writes DOT or SVG; for {}, pipe it into 'dot -T{}'", extension,
                                  extension.substr(1)));
   return extension == ".svg";
 }
-
-}  // namespace
 
 void run_draw(Session& session) {
   const Options& options = session.options();
@@ -110,7 +110,7 @@ void run_sites(Session& session) {
         "'fxpart sites --help'");
   const Marks marks = find_marks(session, session.filter());
   const Sites sites = find_sites(marks.counted, session.context());
-  options.json ? session.print_json(sites) : session.print(to_text(sites, session.style(), options.stack));
+  session.report(sites, options.stack);
   session.count(sites.sites.size(), "lines");
 }
 
@@ -124,6 +124,35 @@ void run_diff(Session& session) {
   Session::note(difference.notes);
   session.report(difference);
   if (!difference.changes.empty()) session.fail_expectation();
+}
+
+}  // namespace
+
+void add_exploring(CLI::App& app, Options& options) {
+  Command draw(app, options, "draw", run_draw, "Draw the graph or a part of it, as DOT or SVG",
+               "  fxpart draw model.pt2 --module layer1 -s BasicBlock -o layer1.svg\n"
+               "  fxpart draw model.pt2 --around add_3 --radius 3 --preset xnnpack | dot -Tpng > add.png");
+  draw.reads_graph().selects_modules().takes_marks();
+  draw.commas("--around", options.around, "NODES", "Only these nodes and their neighbours");
+  draw.number("--radius", options.radius, "How many edges away a neighbour may be (default 2)");
+  draw.text("--format", options.format, "FORMAT",
+            "dot, or svg, which needs Graphviz and is the default for -o NAME.svg")
+      .one_of({"dot", "svg"});
+  draw.output();
+
+  Command sites(app, options, "sites", run_sites,
+                "Count partitions, matches or fallbacks by the line of model code that made them",
+                "  fxpart sites model.pt2 -s nn.Linear --stack\n"
+                "  fxpart sites model.pt2 --preset xnnpack          (what stays unquantized)\n"
+                "  fxpart sites model.pt2 --unsupported aten.gelu   (what falls back)");
+  sites.reads_graph().selects_modules().takes_marks().takes_frame_rules().counts("lines");
+  sites.flag("--stack", options.stack, "Also show the whole stacks");
+
+  Command diff(app, options, "diff", run_diff,
+               "Show what changed between two exports; exit with 1 if anything did",
+               "  fxpart diff before.pt2 after.pt2");
+  diff.reads_graph();
+  diff.text("OTHER", options.other_file, "", "The later export").required();
 }
 
 }  // namespace fxpart::cli

@@ -1,18 +1,19 @@
 #include "graphviz.hpp"
 
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <system_error>
 
 #include "fxpart/error.hpp"
-
-extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it.
 
 namespace fxpart::cli {
 namespace {
@@ -42,32 +43,50 @@ std::string content_of(const File& file) {
   return content;
 }
 
+/// As in a shell.
+constexpr int exit_cannot_run = 126;
+constexpr int exit_not_found = 127;
+
+/// Starts `dot` on these standard streams. A layout can take hours, so on Linux it is killed when we end,
+/// however that happens; posix_spawn cannot ask for that.
+pid_t start_dot(const std::array<int, 3>& streams) {
+  // Whoever started us may ignore the signal, and then no child could be waited for.
+  std::signal(SIGCHLD, SIG_DFL);
+  const pid_t parent = ::getpid();
+  const pid_t child = ::fork();
+  if (child < 0) fail("cannot run Graphviz's dot", errno);
+  if (child > 0) return child;
+#ifdef __linux__
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+  if (::getppid() != parent) ::_exit(exit_cannot_run);
+  for (int standard = 0; const int stream : streams) ::dup2(stream, standard++);
+  ::execlp("dot", "dot", "-Tsvg", nullptr);
+  ::_exit(errno == ENOENT ? exit_not_found : exit_cannot_run);
+}
+
+std::string why_failed(int status, const std::string& errors) {
+  if (WIFSIGNALED(status)) return "Graphviz's dot was ended by signal " + std::to_string(WTERMSIG(status));
+  if (!errors.empty()) return "Graphviz's dot failed: " + errors.substr(0, errors.find('\n'));
+  if (WEXITSTATUS(status) == exit_not_found)
+    return "SVG needs Graphviz's dot on the PATH; install graphviz, or use --format dot";
+  if (WEXITSTATUS(status) == exit_cannot_run) return "cannot run Graphviz's dot";
+  return "Graphviz's dot failed with status " + std::to_string(WEXITSTATUS(status));
+}
+
 }  // namespace
 
 std::string dot_to_svg(std::string_view dot) {
   const File input = temporary_file(dot);
   const File output = temporary_file();
   const File errors = temporary_file();
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (int stream = 0; std::FILE * file : {input.get(), output.get(), errors.get()})
-    ::posix_spawn_file_actions_adddup2(&actions, ::fileno(file), stream++);
-  std::string program = "dot";
-  std::string format = "-Tsvg";
-  const std::array<char*, 3> arguments{program.data(), format.data(), nullptr};
-  pid_t child = 0;
-  const int error = ::posix_spawnp(&child, "dot", &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error == ENOENT)
-    throw OutputError("SVG needs Graphviz's dot on the PATH; install graphviz, or use --format dot");
-  if (error != 0) fail("cannot run Graphviz's dot", error);
+  const pid_t child = start_dot({::fileno(input.get()), ::fileno(output.get()), ::fileno(errors.get())});
   int status = 0;
   while (::waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) fail("cannot wait for Graphviz's dot", errno);
   }
   if (status == 0) return content_of(output);
-  const std::string message = content_of(errors);
-  throw OutputError("Graphviz's dot failed: " + message.substr(0, message.find('\n')));
+  throw OutputError(why_failed(status, content_of(errors)));
 }
 
 }  // namespace fxpart::cli

@@ -1,6 +1,7 @@
 #include <algorithm>
+#include <set>
 
-#include "commands.hpp"
+#include "command_line.hpp"
 #include "near_sources.hpp"
 #include "session.hpp"
 
@@ -27,22 +28,47 @@ SourcePartitions find_partitions(Session& session, const std::vector<Source>& so
 }
 
 /// Says why each source without partitions has none. Returns the near spellings, by source.
-nlohmann::json explain_empty_sources(Session& session, const SourcePartitions& found,
+fields::Record explain_empty_sources(Session& session, const SourcePartitions& found,
                                      const NodeFilter& filter) {
-  nlohmann::json suggestions = nlohmann::json::object();
-  std::optional<std::vector<SourceCount>> available;
+  fields::Record suggestions = fields::object();
+  const std::vector<Source> empty = sources_without_partitions(found);
+  const auto empty_under = [&](const NodeFilter& applied) {
+    return empty_on_their_own(empty,
+                              [&](const auto& asked) { return find_partitions(session, asked, applied); });
+  };
+  const std::set<std::string> absent = empty_under({});
+  const std::set<std::string> filtered_out = filter ? empty_under(filter) : absent;
+  SourceAdvisor advisor(session, compat_of(session.options()));
   for (const auto& [source, partitions] : found) {
     if (!partitions.empty()) continue;
-    if (find_partitions(session, {source}, {})[source].empty()) {
-      if (!available) available = available_sources(session);
-      suggestions[source] = suggest_instead(source, *available);
-    } else if (find_partitions(session, {source}, filter)[source].empty()) {
+    if (absent.contains(source)) {
+      suggestions.fields.push_back({source, advisor.suggest_instead(source)});
+    } else if (filtered_out.contains(source)) {
       diagnose("note", source + " has partitions, but none lies wholly in the selected modules");
     } else {
       diagnose("note", source + " names only calls that a more exact source has");
     }
   }
   return suggestions;
+}
+
+/// `--expect` is held against the calls, as `sources` counts them. The number of partitions, which is greater
+/// where a call spans graphs, passes too.
+void count_calls(Session& session, const SourcePartitions& found) {
+  std::size_t calls = 0;
+  std::size_t parts = 0;
+  for (const auto& [source, partitions] : found) {
+    calls += first_nodes_of_calls(partitions).size();
+    parts += partitions.size();
+  }
+  if (calls == parts) {
+    session.count(parts, "partitions");
+  } else if (session.options().expect == parts) {
+    diagnose("note",
+             fmt::format("--expect {} is the number of partitions; that of calls is {}", parts, calls));
+  } else {
+    session.count(calls, fmt::format("calls (in {} partitions)", parts));
+  }
 }
 
 std::vector<Node> endpoint(Session& session, const std::vector<std::string>& names,
@@ -53,8 +79,6 @@ std::vector<Node> endpoint(Session& session, const std::vector<std::string>& nam
   std::ranges::copy(session.calls_in(globs), std::back_inserter(nodes));
   return nodes;
 }
-
-}  // namespace
 
 void run_info(Session& session) { session.report(summarize(session.graph())); }
 
@@ -67,14 +91,25 @@ void run_nodes(Session& session) {
   if (!options.ancestors.empty()) keep_only(ancestors(session.nodes_named(options.ancestors)));
   if (!options.descendants.empty()) keep_only(descendants(session.nodes_named(options.descendants)));
   if (const NodeFilter filter = session.filter()) std::erase_if(nodes, std::not_fn(filter));
-  options.json ? session.print_json(describe_nodes(nodes)) : session.print(to_text(nodes, session.style()));
+  options.json ? session.print_json(fields::describe_listing(nodes))
+               : session.print(to_text(nodes, session.style()));
   session.count(nodes.size(), "nodes");
 }
 
 void run_sources(Session& session) {
   const std::vector<SourceCount> sources = available_sources(session);
-  session.options().json ? session.print_json({{"sources", sources}})
+  session.options().json ? session.print_json(fields::object({{"sources", sources}}))
                          : session.print(to_text(sources, session.style()));
+}
+
+void run_modules(Session& session) {
+  const NodeFilter filter = session.filter();
+  const CallTree tree = call_tree(session.graph(), filter, session.context());
+  const auto is_module = [](const SourceCall& call) { return call.kind == SourceKind::module_class; };
+  if (std::ranges::count_if(tree.calls, is_module) == 1)
+    diagnose("note", filter ? "no module is selected"
+                            : "the graph records no call of a module; --functions lists those of functions");
+  session.report(tree, session.options().tree);
 }
 
 void run_partitions(Session& session) {
@@ -83,18 +118,15 @@ void run_partitions(Session& session) {
   const NodeFilter filter = session.filter();
   const SourcePartitions found = find_partitions(session, sources, filter);
   Session::note(found.notes);
-  nlohmann::json suggestions = explain_empty_sources(session, found, filter);
+  const fields::Record suggestions = explain_empty_sources(session, found, filter);
+  count_calls(session, found);
   if (options.json) {
-    nlohmann::json result = found;
-    result["suggestions"] = std::move(suggestions);
-    if (options.edges) result["readers"] = partition_graph(found.all());
+    fields::Record result = fields::extended(fields::describe(found), {{"suggestions", suggestions}});
+    if (options.edges) result.fields.push_back({"readers", partition_graph(found.all())});
     session.print_json(result);
   } else {
     session.print(to_text(found, session.style(), options.edges));
   }
-  std::size_t count = 0;
-  for (const auto& entry : found) count += entry.partitions.size();
-  session.count(count, "partitions");
 }
 
 void run_connected(Session& session) {
@@ -105,6 +137,59 @@ void run_connected(Session& session) {
   if (answer.lifted)
     diagnose("note", "the nodes lie in several graphs, so each nested one counts as the call that runs it");
   session.report(answer);
+}
+
+}  // namespace
+
+void add_inspection(CLI::App& app, Options& options) {
+  Command(app, options, "info", run_info, "Show the release, the sizes and the metadata of a graph",
+          "  fxpart info model.pt2")
+      .reads_graph();
+
+  Command nodes(app, options, "nodes", run_nodes, "List the nodes",
+                "  fxpart nodes model.pt2 --module layer1\n"
+                "  fxpart nodes model.pt2 --descendants conv2d_3 --ancestors add_1");
+  nodes.reads_graph().selects_modules().counts("nodes");
+  nodes.commas("--ancestors", options.ancestors, "NODES", "Only nodes that lead to these");
+  nodes.commas("--descendants", options.descendants, "NODES", "Only nodes that these lead to");
+
+  Command sources(app, options, "sources", run_sources, "List what can be asked for, with counts",
+                  "  fxpart sources model.pt2");
+  sources.reads_graph();
+  sources.text("--compat", options.compat, "RELEASE", "What PyTorch 2.4 or 2.14 would find")
+      .one_of({"2.4", "2.14"});
+
+  Command modules(app, options, "modules", run_modules, "Show the tree of module calls, with their sizes",
+                  "  fxpart modules model.pt2 --depth 2\n"
+                  "  fxpart modules model.pt2 --module layers.0 --functions");
+  modules.reads_graph().selects_modules();
+  modules.number("--depth", options.tree.depth, "Show only N levels in the table");
+  modules.flag("--functions", options.tree.functions, "Also show the calls of functions in the table");
+
+  Command partitions(app, options, "partitions", run_partitions,
+                     "Group nodes by the call of a module or function that made them",
+                     "  fxpart partitions model.pt2 -s nn.Linear -s nn.ReLU\n"
+                     "  fxpart partitions model.pt2 -s linear --module 'layers.*.mlp' --expect 96\n"
+                     "  fxpart partitions model.pt2 -s nn.Linear --compat 2.4 --json");
+  partitions.reads_graph().selects_modules().counts("partitions");
+  partitions
+      .commas("-s,--source", options.sources, "SOURCE",
+              "A class (nn.Linear), function (F.relu), family (relu) or operator (aten.cat)")
+      .required();
+  partitions
+      .text("--compat", options.compat, "RELEASE", "Give the answer of PyTorch 2.4 or 2.14, faults and all")
+      .one_of({"2.4", "2.14"});
+  partitions.flag("--edges", options.edges, "Also give the graph of the partitions");
+
+  Command connected(app, options, "connected", run_connected,
+                    "Say how two sets of nodes are connected, and whether they can merge",
+                    "  fxpart connected model.pt2 --from conv2d,batch_norm --to relu\n"
+                    "  fxpart connected model.pt2 --from-module layer1.0 --to-module layer2");
+  connected.reads_graph();
+  connected.commas("--from", options.from, "NODES", "Node names or module paths, with commas between");
+  connected.commas("--to", options.to, "NODES", "The same");
+  connected.each("--from-module", options.from_modules, "GLOB", "All calls inside these modules");
+  connected.each("--to-module", options.to_modules, "GLOB", "The same");
 }
 
 }  // namespace fxpart::cli

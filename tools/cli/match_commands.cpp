@@ -1,10 +1,11 @@
 #include <algorithm>
 
-#include "commands.hpp"
+#include "command_line.hpp"
 #include "near_sources.hpp"
 #include "session.hpp"
 
 namespace fxpart::cli {
+namespace {
 
 void run_sequence(Session& session) {
   const Options& options = session.options();
@@ -16,13 +17,8 @@ void run_sequence(Session& session) {
                                  .non_overlapping = options.non_overlapping};
   const Sequences found = find_sequential_partitions(session.graph(), sources, sequence, session.context());
   Session::note(found.notes);
-  for (const Source& source : found.matches.empty() ? std::span(sources) : std::span<const Source>()) {
-    if (!get_source_partitions(session.graph(), {source}, {}, session.context())[source.text()].empty())
-      continue;
-    suggest_instead(source, list_sources(session.graph(), session.context()));
-  }
-  options.json ? session.print_json(found)
-               : session.print(to_text(found, session.style(), options.explain_rejections));
+  if (found.matches.empty()) SourceAdvisor(session).check(sources);
+  session.report(found, options.explain_rejections);
   session.count(found.matches.size(), "chains");
 }
 
@@ -40,9 +36,7 @@ void run_match(Session& session) {
   const Explanation explanation =
       explain_match(session.graph(), pattern, session.graph().at(options.explain), match, session.context());
   if (!options.json) return session.print(to_text(explanation, session.style()));
-  nlohmann::json result = found;
-  result["explanation"] = explanation;
-  session.print_json(result);
+  session.print_json(fields::extended(fields::describe(found), {{"explanation", explanation}}));
 }
 
 void run_quant(Session& session) {
@@ -59,13 +53,65 @@ void run_quant(Session& session) {
 
 void run_presets(Session& session) {
   if (!session.options().preset.empty()) return session.print(builtin_preset_text(session.options().preset));
-  nlohmann::json presets = nlohmann::json::array();
-  for (const std::string& name : builtin_preset_names()) {
-    const std::string description = builtin_preset(name).description;
-    presets.push_back({{"name", name}, {"description", description}});
-    if (!session.options().json) session.print(fmt::format("{:<13}{}\n", name, description));
-  }
-  if (session.options().json) session.print_json({{"presets", presets}});
+  const auto describe_preset = [](const std::string& name) {
+    return fields::object({{"name", name}, {"description", builtin_preset(name).description}});
+  };
+  if (session.options().json)
+    return session.print_json(
+        fields::object({{"presets", fields::list_of(builtin_preset_names(), describe_preset)}}));
+  for (const std::string& name : builtin_preset_names())
+    session.print(fmt::format("{:<13}{}\n", name, builtin_preset(name).description));
+}
+
+}  // namespace
+
+void add_matching(CLI::App& app, Options& options) {
+  Command sequence(app, options, "sequence", run_sequence,
+                   "Find chains of source partitions, each read by the next",
+                   "  fxpart sequence model.pt2 nn.Conv2d nn.BatchNorm2d nn.ReLU --fusible\n"
+                   "  fxpart sequence quantized.pt2 linear relu linear --through qdq");
+  sequence.reads_graph().selects_modules().counts("chains");
+  sequence.each("SOURCE", options.sources, "", "The sources, in order; they may repeat").required();
+  const Option fusible =
+      sequence.flag("--fusible", options.fusible,
+                    "Only chains whose inner values nothing else reads, and that no in-place write crosses");
+  sequence.commas("--through", options.through, "KIND", "Step over qdq (quantize and dequantize) or views")
+      .one_of({"qdq", "views"});
+  sequence.flag("--non-overlapping", options.non_overlapping,
+                "Skip a chain that shares a node with an earlier one");
+  sequence.flag("--explain", options.explain_rejections, "Say why chains are not fusible").needs(fusible);
+
+  Command match(app, options, "match", run_match, "Find a pattern, or learn why it is not there",
+                "  fxpart match model.pt2 'relu(batch_norm?(conv: conv1d|conv2d(x, weight, bias?)))'\n"
+                "  fxpart match model.pt2 'hardtanh(x, min_val=0, max_val=6)'\n"
+                "  fxpart match model.pt2 'relu(conv2d(x))' --explain conv2d_3");
+  match.reads_graph().selects_modules().counts("matches");
+  match.text("PATTERN", options.pattern, "", "See docs/patterns.md").required();
+  match.text("--explain", options.explain, "NODE", "Say where the match that would hold this node fails");
+  match.flag("--non-overlapping", options.match.non_overlapping,
+             "Skip a match that shares a node with an earlier one");
+  match.flag("--allow-escapes", options.match.allow_escapes,
+             "Let nodes outside a match read its inner values");
+  match.flag("--allow-non-convex", options.match.allow_non_convex,
+             "Let a path or an ordering leave a match and return");
+  match.flag("--exact-order", options.exact_order, "Do not swap the operands of add, mul and their like");
+  match.flag("--operators-only", options.match.operators_only,
+             "Do not let a bare name match a decomposed call");
+  match.number("--budget", options.match.budget,
+               "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")");
+
+  Command quant(app, options, "quant", run_quant,
+                "Show what a quantizer would annotate, and what it would leave",
+                "  fxpart quant model.pt2 --preset xnnpack\n"
+                "  fxpart quant model.pt2 --preset my_npu.json --exclude-module head");
+  quant.reads_graph().selects_modules().counts("matches");
+  quant.text("--preset", options.preset, "PRESET", "xnnpack, transformer, or the path of a preset file")
+      .required();
+
+  Command presets(app, options, "presets", run_presets, "List the built-in presets, or print one",
+                  "  fxpart presets xnnpack > my_npu.json");
+  presets.text("NAME", options.preset, "", "The preset to print");
+  presets.flag("--json", options.json, "Print one JSON object");
 }
 
 }  // namespace fxpart::cli

@@ -7,6 +7,7 @@
 
 #include "fxpart/match.hpp"
 #include "fxpart/node_filter.hpp"
+#include "fxpart/report.hpp"
 
 namespace fxpart::cli {
 
@@ -34,6 +35,7 @@ struct Options {
   std::vector<std::string> sources;
   std::string compat;
   bool edges = false;
+  TreeDetail tree;
   std::vector<std::string> ancestors;
   std::vector<std::string> descendants;
   std::vector<std::string> from;
@@ -41,6 +43,7 @@ struct Options {
   std::vector<std::string> from_modules;
   std::vector<std::string> to_modules;
   std::string output;
+  bool force = false;
 
   bool fusible = false;
   std::vector<std::string> through;

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <system_error>
 
 namespace fxpart::cli {
 
@@ -20,7 +21,12 @@ void Progress::stage(std::string text) {
   if (clear_progress_line().empty()) return;
   const std::scoped_lock lock(mutex_);
   stage_ = std::move(text);
-  if (!painter_.joinable()) painter_ = std::jthread([this](const std::stop_token& stop) { paint(stop); });
+  if (painter_.joinable()) return;
+  try {
+    painter_ = std::jthread([this](const std::stop_token& stop) { paint(stop); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // Without memory for a thread, the work goes on and shows no progress.
+  }
 }
 
 void Progress::paint(const std::stop_token& stop) {

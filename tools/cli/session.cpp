@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -140,25 +141,31 @@ void Session::write_output(std::string_view content) {
       throw QueryError(options_.output + " is the input; write to another file");
   }
   progress_.stage("writing the file");
-  write_file(options_.output, content);
+  write_file(options_.output, content, {.force = options_.force});
 }
 
 void Session::write_document(std::string_view content, const char* key) {
-  if (options_.json && !has_output_file()) return print_json({{key, content}});
+  if (options_.json && !has_output_file()) return print_json(fields::object({{key, content}}));
   write_output(content);
-  if (options_.json) print_json({{"output", options_.output}});
+  if (options_.json) print_json(fields::object({{"output", options_.output}}));
 }
 
 std::vector<std::vector<Node>> Session::given_partitions() {
   if (options_.partitions != "-") return load_partitions(options_.partitions, graph());
   if (options_.file == "-") throw QueryError("only one of the two files can be standard input");
-  return load_partitions("/dev/stdin", graph());
+  return load_partitions(std::cin, graph(), "standard input");
 }
 
-void Session::print_json(const nlohmann::json& json) {
-  // Escaping all that is not ASCII keeps a terminal from acting on any name.
-  output_.append(json.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace))
-      .append("\n");
+void Session::print(std::string_view text) {
+  progress_.stop();
+  if (write_error_ != 0) return;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    write_error_ = errno;
+}
+
+void Session::print_json(const fields::Datum& value) {
+  fields::write_json(value, [this](std::string_view piece) { print(piece); });
+  print("\n");
 }
 
 void Session::note(std::span<const std::string> notes) {
@@ -177,11 +184,9 @@ void Session::count(std::size_t found, std::string_view what) {
 
 int Session::finish() {
   progress_.stop();
-  const bool failed =
-      std::fwrite(output_.data(), 1, output_.size(), stdout) != output_.size() || std::fflush(stdout) != 0;
   // A reader that closes the pipe, as `head` does, has all that it wants.
-  if (failed && errno != EPIPE) {
-    throw OutputError("standard output: cannot write: " + std::generic_category().message(errno));
+  if (write_error_ != 0 && write_error_ != EPIPE) {
+    throw OutputError("standard output: cannot write: " + std::generic_category().message(write_error_));
   }
   if (!failed_expectation_.empty()) diagnose("expectation failed", failed_expectation_);
   return status_;

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "fxpart/json.hpp"
+#include "fxpart/fields.hpp"
+#include "fxpart/fxpart.hpp"
 #include "options.hpp"
 #include "progress.hpp"
 
@@ -16,7 +17,8 @@ namespace fxpart::cli {
 /// Writes "fxpart: LABEL: message" on standard error.
 void diagnose(std::string_view label, std::string_view message);
 
-/// One run of a command. Output is held back until the end, so that a failure leaves none.
+/// One run of a command. Bad input or usage must leave no output, so a command prints only after all that can
+/// fail.
 class Session {
  public:
   explicit Session(Options options);
@@ -53,12 +55,13 @@ class Session {
   void write_document(std::string_view content, const char* key);
   /// The file of --partitions.
   std::vector<std::vector<Node>> given_partitions();
-  void print(std::string_view text) { output_ += text; }
-  void print_json(const nlohmann::json& json);
-  /// As JSON or as a table, whichever was asked for.
-  template <class Result>
-  void report(const Result& result) {
-    options_.json ? print_json(result) : print(to_text(result, style_));
+  void print(std::string_view text);
+  /// Prints it piece by piece, so that the text is never in memory whole.
+  void print_json(const fields::Datum& value);
+  /// As JSON or as a table, whichever was asked for. `extras` are for `to_text`.
+  template <class Result, class... Extras>
+  void report(const Result& result, Extras... extras) {
+    options_.json ? print_json(result) : print(to_text(result, style_, extras...));
   }
 
   static void note(std::span<const std::string> notes);
@@ -67,7 +70,7 @@ class Session {
   void count(std::size_t found, std::string_view what);
   void fail_expectation() { status_ = exit_expectation_failed; }
 
-  /// Writes the output, and returns the exit status.
+  /// Reports a failed write or expectation, and returns the exit status.
   int finish();
 
  private:
@@ -76,7 +79,8 @@ class Session {
   TextStyle style_;
   std::optional<Graph> graph_;
   Progress progress_;
-  std::string output_;
+  /// The `errno` of a failed write to standard output.
+  int write_error_ = 0;
   std::string failed_expectation_;
   int status_ = exit_success;
 };

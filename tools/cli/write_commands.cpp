@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "commands.hpp"
+#include "command_line.hpp"
 #include "session.hpp"
 
 namespace fxpart::cli {
@@ -14,9 +14,10 @@ void write_graph(Session& session, const Graph& graph, bool is_whole) {
   std::error_code ignored;
   const bool rewrites_itself = is_whole && graph.provenance().format == "graph-json" &&
                                std::filesystem::equivalent(options.file, options.output, ignored);
-  rewrites_itself ? save(graph, options.output) : session.write_output(to_graph_json(graph));
+  rewrites_itself ? save(graph, options.output, {.force = options.force})
+                  : session.write_output(to_graph_json(graph));
   if (!session.has_output_file()) return;
-  if (options.json) session.print_json({{"output", options.output}, {"nodes", graph.size()}});
+  if (options.json) session.print_json(fields::object({{"output", options.output}, {"nodes", graph.size()}}));
 }
 
 std::vector<Node> with_getitems(std::vector<Node> nodes) {
@@ -67,8 +68,6 @@ std::vector<std::vector<Node>> candidate_regions(Session& session) {
   return sets;
 }
 
-}  // namespace
-
 void run_convert(Session& session) { write_graph(session, session.graph(), /*is_whole=*/true); }
 
 void run_extract(Session& session) {
@@ -84,6 +83,33 @@ void run_extract(Session& session) {
   }
   const Region region = make_region(with_getitems(std::move(sets[index.value_or(0)])));
   write_graph(session, extract(session.graph(), region), /*is_whole=*/false);
+}
+
+}  // namespace
+
+void add_writing(CLI::App& app, Options& options) {
+  Command extract(app, options, "extract", run_extract, "Write a region as a graph of its own, in graph JSON",
+                  "  fxpart extract model.pt2 --module layers.0.mlp -o mlp.json\n"
+                  "  fxpart extract model.pt2 -s nn.Linear --index 3\n"
+                  "  fxpart extract model.pt2 --partitions split.json --index 0");
+  extract.reads_graph().selects_modules();
+  const std::vector<Option> ways{
+      extract.commas("--nodes", options.nodes, "NODES", "These nodes, with their getitem nodes"),
+      extract.commas("-s,--source", options.sources, "SOURCE", "A source partition"),
+      extract.text("--pattern", options.pattern, "PATTERN", "A match"),
+      extract.text("--partitions", options.partitions, "FILE",
+                   "A region of a command's --json result; - for standard input"),
+  };
+  for (std::size_t i = 0; i < ways.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) ways[i].excludes(ways[j]);
+  }
+  extract.number("--index", options.index, "Which region, counted from 0, if there are several");
+  extract.output();
+
+  Command convert(app, options, "convert", run_convert, "Write the graph as graph JSON",
+                  "  fxpart convert model.pt2 -o model.json");
+  convert.reads_graph();
+  convert.output("-o,--output,OUTPUT");
 }
 
 }  // namespace fxpart::cli

@@ -26,6 +26,8 @@ export interface NodeData {
   operand?: NodeId;
   /** The name in the model of a parameter, buffer or constant. */
   state?: string;
+  /** The state that holds its bytes, if not itself: a tied weight, a subclass, or what a nested graph is fed. */
+  stored?: NodeId[];
 }
 
 export type Role =
@@ -54,6 +56,7 @@ export interface Traits {
   graph?: string;
   dtype?: string;
   shape?: string[];
+  /** Unset if the value is no tensor, or its size is unknown. */
   bytes?: number;
   family?: string;
   /** How a user would write the family's function. */
@@ -110,6 +113,8 @@ export interface RegionData {
   params: NodeId[];
   facts: Facts;
   roles: NodeList[];
+  /** For a later part of a call that spans graphs, the index of its first part. Only that one is counted. */
+  continues?: number;
 }
 
 export interface OverlayData {

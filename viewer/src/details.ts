@@ -6,7 +6,7 @@ import { button, factList, html } from "./dom";
 import type { Child } from "./dom";
 import { kindText } from "./faces";
 import type { Finder } from "./finder";
-import { byteSize, counted, grouped, typeText } from "./format";
+import { counted, grouped, totalSize, typeText } from "./format";
 import type { Box, Model } from "./model";
 import type { Mark, Paint } from "./paint";
 import type { Viewer } from "./viewer";
@@ -88,7 +88,8 @@ export class Details {
   private ofGroup(box: Box, group: GroupData): Child {
     const distinct = (readings: { value: NodeId }[]) => [...new Set(readings.map(({ value }) => value))];
     const params = distinct(box.contents().flatMap((inner) => inner.params));
-    const bytes = params.reduce((sum, param) => sum + (this.model.traits(param).bytes ?? 0), 0);
+    const stored = new Set(params.flatMap((param) => this.model.node(param).stored ?? [param]));
+    const sizes = [...stored].map((id) => this.model.traits(id).bytes);
     return [
       this.heading(box.parent, group.label, kindText(group)),
       this.groupActions(box),
@@ -97,7 +98,7 @@ export class Details {
         ["Class", breakable(group.class)],
         ["Repeats", group.repeats !== undefined && grouped(group.repeats)],
         ["Holds", counted(box.calls, "operator")],
-        ["State", params.length > 0 && `${counted(params.length, "tensor")}, ${byteSize(bytes)}`],
+        ["State", params.length > 0 && `${counted(stored.size, "tensor")}, ${totalSize(sizes)}`],
       ]),
       this.viewer.paint && this.holdings(box, this.viewer.paint),
       section("Inputs", this.nodeRows(distinct(box.incoming))),
@@ -124,10 +125,9 @@ export class Details {
       factList([
         [
           "Result",
-          [
-            typeText(traits),
-            traits.bytes !== undefined && html("span", { class: "dim" }, ` ${byteSize(traits.bytes)}`),
-          ].filter(Boolean),
+          [typeText(traits), traits.shape && html("span", { class: "dim" }, ` ${totalSize([traits.bytes])}`)].filter(
+            Boolean,
+          ),
         ],
         ["State", breakable(state)],
         ["Module", module && [breakable(module.path), html("span", { class: "dim" }, ` ${module.source ?? ""}`)]],

@@ -10,11 +10,10 @@ import type { Pill, Stub } from "./faces";
 import { typeText } from "./format";
 import { around, overlap } from "./geometry";
 import type { Point, Rect } from "./geometry";
-import type { Level, Placed } from "./layout";
+import type { Level, Placed, Route } from "./placement";
 import type { Box, Link, Model, Target } from "./model";
 import type { Paint, Stripe } from "./paint";
 import { pathThrough } from "./routes";
-import type { Route } from "./routes";
 import { fitted, FONT_FAMILY, NOTE, TAG, textWidth, TITLE } from "./text";
 import type { Font } from "./text";
 

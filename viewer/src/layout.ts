@@ -3,43 +3,16 @@
 import { append, at, entry, largest } from "./collections";
 import type { NodeId } from "./data";
 import { Faces, HEADER, ROW, STUB_LEAD } from "./faces";
-import type { EdgeLabel, Face, Stub } from "./faces";
+import type { Face, Stub } from "./faces";
 import { around, extentOf } from "./geometry";
 import type { Point, Rect, Size } from "./geometry";
 import type { Box, Model } from "./model";
+import type { Edge, Level, Placed } from "./placement";
 import { routeEdges } from "./routes";
-import type { Route } from "./routes";
 import { Solver } from "./solver";
 import type { Arc } from "./solver";
 import { wire } from "./wiring";
 import type { Wire, Wiring } from "./wiring";
-
-export interface Placed extends Rect {
-  box: Box;
-  face: Face;
-  /** Values that come in from the left, and that go out to the right, without a line. */
-  stubs: Stub[];
-  outlets: Stub[];
-  /** Set if the box is open. */
-  inner: Level | undefined;
-}
-
-/** An open box. Coordinates count from its top left corner. */
-export interface Level extends Size {
-  boxes: Placed[];
-  routes: Route[];
-  /** Where each value crosses the top and the bottom of the frame. */
-  entries: Map<NodeId, number>;
-  exits: Map<NodeId, number>;
-}
-
-/** The wires that are drawn as one line. An end is a child, or else the point where the value crosses the frame. */
-export interface Edge {
-  wires: Wire[];
-  from: Placed | undefined;
-  to: Placed | undefined;
-  label: EdgeLabel | undefined;
-}
 
 const MARGIN = 20;
 /** Lines that fork or join bend, which takes more height than a label leaves. */

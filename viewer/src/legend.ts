@@ -12,7 +12,8 @@ const MOST_FINDINGS = 5;
 
 /** The nodes that a category counts: its own, and the first of each of its regions. */
 export function countedNodes(paint: Paint, category: CategoryData): NodeId[] {
-  return [...paint.regionsOf(category).flatMap((region) => region.nodes.slice(0, 1)), ...category.nodes];
+  const counted = paint.regionsOf(category).filter((region) => region.continues === undefined);
+  return [...counted.flatMap((region) => region.nodes.slice(0, 1)), ...category.nodes];
 }
 
 export function legend(model: Model, paint: Paint, finder: Finder): Child {

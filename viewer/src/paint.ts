@@ -118,7 +118,9 @@ export class Paint {
       .filter(({ nodes }) => nodes > 0);
   }
 
-  private caption(regions: RegionData[]): string {
+  private caption(parts: RegionData[]): string {
+    const firstOf = (part: RegionData) => (part.continues === undefined ? part : this.data.regions[part.continues]);
+    const regions = [...new Set(parts.map(firstOf))];
     const count = counted(regions.length, ...this.data.noun);
     if (regions.length > 3) return count;
     const tags = this.data.regions.filter((region) => regions.includes(region)).map((region) => region.tag);

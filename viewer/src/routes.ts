@@ -4,15 +4,8 @@
 import { append, at, clamp, largest } from "./collections";
 import type { NodeId } from "./data";
 import type { Point, Rect } from "./geometry";
-import type { Edge, Level, Placed } from "./layout";
+import type { Edge, Level, Placed, Route } from "./placement";
 import type { Course } from "./solver";
-
-export interface Route extends Edge {
-  points: Point[];
-  labelAt: Point;
-  /** Whether the line stops here, and does not go on inside or outside a frame. */
-  hasHead: boolean;
-}
 
 /** Where a line meets the top or the bottom of a box. */
 interface Joint {

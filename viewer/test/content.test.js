@@ -146,7 +146,7 @@ suite("content", {
       "aten.relu",
     );
     await search(page, "[31m");
-    const escaped = `${markup}\\x1b[31m\\u202e\uffff`;
+    const escaped = `${markup}\\x1b[31m\\u202e\\uffff`;
     assert.equal(await page.locator("#details h2").textContent(), escaped);
     assert.equal(await page.locator("#details code").first().textContent(), `y = ${escaped}`);
     assert.equal(await page.locator("script").count(), 2);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/storage_analysis.hpp"
+#include "support/digraph.hpp"
+
+namespace fxpart {
+
+struct detail::EffectTables {
+  StorageFacts facts;
+  std::vector<Ordering> orderings;
+  /// By node, the indices of the orderings that start at it and that end at it. Empty if there are none at
+  /// all.
+  Digraph starting;
+  Digraph ending;
+};
+
+}  // namespace fxpart

@@ -1,0 +1,98 @@
+#include "backend/call_index.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/calls.hpp"
+#include "source/vocabulary.hpp"
+#include "support/sort_unique.hpp"
+#include "support/text.hpp"
+
+namespace fxpart {
+
+CallIndex::CallIndex(const Graph& graph, const SupportRules& rules, const Context& context)
+    : graph_(graph),
+      context_(context),
+      operators_(graph, context),
+      finder_(graph, operators_, context),
+      tags_of_(graph.size()) {
+  const auto add_globs = [&](const std::vector<CallSelector>& selectors) {
+    for (const CallSelector& selector : selectors) {
+      for (const std::string& glob : selector.modules) globs_.add(glob);
+    }
+  };
+  add_globs(rules.unsupported);
+  if (rules.supported) add_globs(*rules.supported);
+  calls_.resize(globs_.size());
+
+  std::vector<Arc> calls;
+  for (const Node node : graph.nodes()) {
+    if (!is_operation(node)) continue;
+    context.cancellation.poll();
+    calls.emplace_back(static_cast<Vertex>(operators_.index(node)), static_cast<Vertex>(node.index()));
+    tags_of_[node.index()] = globs_.covering(node);
+    for (const Tag tag : tags_of(node)) calls_[tag].push_back(node);
+  }
+  calls_of_operator_ = Digraph(operators_.all().size(), calls);
+}
+
+CallIndex::Named CallIndex::named(const std::string& name) {
+  const bool tells_its_kind = name.find('.') == text::npos || name.find(':') != text::npos;
+  Named found;
+  for (const Wanted& wanted :
+       resolve(tells_its_kind ? Source(name) : Source::op(name), operators_, context_.rules)) {
+    for (const std::size_t index : operators_.answering_to(wanted.name))
+      found.operators.push_back(operator_tag(index));
+    if (wanted.kind == SourceKind::family && has_family(wanted.family))
+      found.families.push_back(family_tag(wanted));
+  }
+  sort_unique(found.operators);
+  sort_unique(found.families);
+  return found;
+}
+
+Tag CallIndex::add(std::vector<Node> calls) {
+  std::erase_if(calls, [](Node node) { return !is_operation(node); });
+  sort_unique(calls);
+  for (const Node call : calls) tags_of_[call.index()].push_back(calls_.size());
+  calls_.push_back(std::move(calls));
+  return calls_.size() - 1;
+}
+
+Tag CallIndex::operator_tag(std::size_t index) {
+  if (const auto known = operator_tags_.find(index); known != operator_tags_.end()) return known->second;
+  std::vector<Node> calls;
+  for (const Vertex call : calls_of_operator_[static_cast<Vertex>(index)])
+    calls.push_back(graph_.nodes()[call]);
+  return operator_tags_[index] = add(std::move(calls));
+}
+
+Tag CallIndex::family_tag(const Wanted& wanted) {
+  if (const auto known = family_tags_.find(wanted.family); known != family_tags_.end()) return known->second;
+  Family family{wanted.family, {}};
+  std::vector<Node> all;
+  for (FoundCall& call : finder_.find(wanted)) {
+    std::erase_if(call.nodes, [&](Node node) { return !is_operation(node) || is_assertion(node); });
+    all.insert(all.end(), call.nodes.begin(), call.nodes.end());
+    family.calls.push_back(std::move(call.nodes));
+  }
+  const Tag tag = add(std::move(all));
+  family_tags_.emplace(wanted.family, tag);
+  families_.emplace(tag, std::move(family));
+  return tag;
+}
+
+std::size_t CallIndex::count(const Tags& tags) const {
+  std::size_t total = 0;
+  for (const Tag tag : tags) total += calls_[tag].size();
+  return total;
+}
+
+std::optional<Tag> CallIndex::find(Node call, const Tags& tags) const {
+  for (const Tag tag : tags_of(call)) {
+    if (std::ranges::binary_search(tags, tag)) return tag;
+  }
+  return std::nullopt;
+}
+
+}  // namespace fxpart

@@ -1,0 +1,127 @@
+// Effects as tables and as fields.
+
+#include <utility>
+
+#include "fxpart/fields.hpp"
+#include "report/page.hpp"
+#include "support/text.hpp"
+
+namespace fxpart {
+namespace {
+
+void list_effects(Page& page, std::string_view noun, std::string_view column,
+                  std::span<const Effect> effects) {
+  page.heading(text::counted(effects.size(), noun));
+  std::vector<Row> rows;
+  for (const auto& [node, input, basis] : effects) {
+    rows.push_back({node.qualified_name(), std::string(node.target()), std::string(input.name()),
+                    basis == Basis::schema ? "" : std::string(to_string(basis))});
+  }
+  page.excerpt({"node", "operator", std::string(column), "known by"}, std::move(rows));
+}
+
+}  // namespace
+
+std::string to_text(const Effects& effects, TextStyle style) {
+  Page page(style);
+  const std::vector<Mutation> mutations = effects.mutations();
+  page.heading(mutations.empty() ? "The graph mutates no input, buffer or parameter" : "The graph mutates");
+  std::vector<Row> rows;
+  rows.reserve(mutations.size());
+  for (const auto& [input, writers] : mutations) {
+    rows.push_back({std::string(input.is_state() ? input.state().name : input.name()),
+                    std::string(input.is_state() ? to_string(input.state().kind) : "input"),
+                    page.names(writers)});
+  }
+  page.excerpt({"name", "kind", "written by"}, std::exchange(rows, {}));
+  page.section("This contradicts the signature", effects.contradictions());
+  page.section(
+      "Nothing is known of these, so any write or random draw that their names do not tell is missed",
+      effects.unknown_operators());
+  list_effects(page, "write", "writes", effects.writes());
+  list_effects(page, "alias", "may alias", effects.aliases());
+
+  for (const auto& [node, kind] : effects.side_effects())
+    rows.push_back({node.qualified_name(), std::string(node.target()), std::string(to_string(kind))});
+  if (!rows.empty()) page.heading(text::counted(rows.size(), "side effect"));
+  page.excerpt({"node", "operator", "kind"}, std::exchange(rows, {}));
+
+  for (const std::vector<Node>& group : effects.storage_groups())
+    rows.push_back({std::to_string(rows.size()), group.front().subgraph().path, page.names(group)});
+  page.heading(text::counted(rows.size(), "storage group"));
+  page.excerpt({">#", "graph", "values"}, std::exchange(rows, {}));
+
+  for (const Ordering& ordering : effects.orderings())
+    rows.push_back(
+        {ordering.before.qualified_name(), std::string(ordering.after.name()), to_string(ordering)});
+  page.heading(text::counted(rows.size(), "ordering") + " beyond the data edges");
+  page.excerpt({"before", "after", "because"}, std::move(rows));
+  return page.take();
+}
+
+namespace fields {
+namespace {
+
+Record describe_effect(const Effect& effect) {
+  return {"Effect",
+          {graph_of(effect.node),
+           {"node", effect.node},
+           {"input", effect.input},
+           {"basis", to_string(effect.basis)}}};
+}
+
+/// JSON has what an operator does beyond its schema, and what is only assumed, under a key of its own.
+List effects_that_are(std::span<const Effect> effects, bool implicit) {
+  return {[=](const List::Visit& visit) {
+    for (const Effect& effect : effects) {
+      const bool is_implicit =
+          effect.basis == Basis::implicit || effect.basis == Basis::assumed || effect.basis == Basis::example;
+      if (is_implicit == implicit) visit(describe_effect(effect));
+    }
+  }};
+}
+
+Record describe_side_effect(const SideEffect& effect) {
+  return {"SideEffect", {graph_of(effect.node), {"node", effect.node}, {"kind", to_string(effect.kind)}}};
+}
+
+Record describe_mutation(const Mutation& mutation) {
+  const Node input = mutation.input;
+  return {"Mutation",
+          {graph_of(input),
+           {"input", input},
+           json_only("kind", input.is_state() ? to_string(input.state().kind) : "input"),
+           json_only("name", input.is_state() ? input.state().name : input.name()),
+           {"writers", mutation.writers}}};
+}
+
+}  // namespace
+
+Record describe(const Ordering& ordering) {
+  return {"Ordering",
+          {graph_of(ordering.before),
+           {"before", ordering.before},
+           {"after", ordering.after},
+           {"writer", ordering.writer},
+           {"storage", ordering.storage},
+           {"kind", to_string(ordering.kind)}}};
+}
+
+Record describe(const Effects& effects) {
+  return {"Effects",
+          {python_only("writes", list_of(effects.writes(), describe_effect)),
+           json_only("writes", effects_that_are(effects.writes(), /*implicit=*/false)),
+           json_only("implicit_writes", effects_that_are(effects.writes(), /*implicit=*/true)),
+           python_only("aliases", list_of(effects.aliases(), describe_effect)),
+           json_only("aliases", effects_that_are(effects.aliases(), /*implicit=*/false)),
+           json_only("implicit_aliases", effects_that_are(effects.aliases(), /*implicit=*/true)),
+           {"storage_groups", list_of(effects.storage_groups(), located_group)},
+           {"orderings", list_of(effects.orderings())},
+           {"mutations", list_of(effects.mutations(), describe_mutation)},
+           {"contradictions", effects.contradictions()},
+           {"unknown_operators", list_of(effects.unknown_operators())},
+           {"side_effects", list_of(effects.side_effects(), describe_side_effect)}}};
+}
+
+}  // namespace fields
+}  // namespace fxpart

@@ -1,0 +1,281 @@
+// Chains, pattern matches and quantization plans as tables and as fields.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "fxpart/fields.hpp"
+#include "graph/state.hpp"
+#include "report/page.hpp"
+#include "support/text.hpp"
+
+namespace fxpart {
+namespace {
+
+void list_matches(Page& page, std::span<const Match> matches) {
+  std::vector<Row> rows;
+  for (const Match& match : matches) {
+    std::vector<std::string> captures;
+    captures.reserve(match.captures.size());
+    for (const auto& [name, node] : match.captures)
+      captures.push_back(fmt::format("{}={}", name, node.is_state() ? node.state().name : node.name()));
+    rows.push_back({std::to_string(rows.size()), match.nodes.front().subgraph().path, common_module(match),
+                    page.names(match.nodes), fmt::format("{}", fmt::join(captures, ", "))});
+  }
+  page.table({">#", "graph", "module", "nodes", "captures"}, std::move(rows));
+}
+
+void list_misses(Page& page, std::span<const Miss> misses) {
+  std::vector<Row> rows;
+  for (const Miss& miss : misses)
+    rows.push_back({miss.anchor.qualified_name(), page.names(miss.matched), miss.reason});
+  page.table({"tried at", "matched", "but"}, std::move(rows));
+}
+
+void list_regions(Page& page, std::string_view noun, const std::vector<Region>& regions) {
+  page.heading(text::counted(regions.size(), noun));
+  std::vector<Row> rows;
+  rows.reserve(regions.size());
+  for (const Region& region : regions)
+    rows.push_back(
+        {std::to_string(rows.size()), region.nodes.front().subgraph().path, page.names(region.nodes)});
+  page.excerpt({">#", "graph", "nodes"}, std::move(rows));
+}
+
+std::string weight_names(const Page& page, const std::vector<Weight>& weights) {
+  std::vector<std::string> names;
+  names.reserve(weights.size());
+  for (const auto& [node, state] : weights) names.emplace_back(state ? state.state().name : node.name());
+  return page.list(std::move(names));
+}
+
+void list_quant_matches(Page& page, const std::vector<QuantMatch>& matches) {
+  std::map<std::string_view, std::size_t> counts;
+  std::vector<Row> rows;
+  for (const QuantMatch& match : matches) {
+    ++counts[match.pattern];
+    rows.push_back({match.pattern, match.nodes.front().subgraph().path, page.names(match.nodes),
+                    page.names(match.activations), weight_names(page, match.weights),
+                    weight_names(page, match.biases), page.names(match.output_nodes)});
+  }
+  std::vector<std::string> totals;
+  totals.reserve(counts.size());
+  for (const auto& [pattern, count] : counts) totals.push_back(fmt::format("{} {}", count, pattern));
+  page.heading(fmt::format("{}{}{}", text::counted(matches.size(), "match"), totals.empty() ? "" : ": ",
+                           fmt::join(totals, ", ")));
+  page.excerpt({"pattern", "graph", "nodes", "activation", "weight", "bias", "output"}, std::move(rows));
+}
+
+std::int64_t state_bytes(const std::vector<const Unquantized*>& group) {
+  StateSum sum;
+  for (const Unquantized* entry : group) {
+    for (const Node input : entry->node.inputs()) {
+      if (input.is_state()) sum.add(input);
+    }
+  }
+  return sum.bytes();
+}
+
+/// One row for each operator, with its first reason and the one that reads most state first, unless every
+/// node is asked for.
+void list_unquantized(Page& page, const std::vector<Unquantized>& unquantized, bool full) {
+  if (unquantized.empty()) return;
+  page.heading(fmt::format("{} left in float", text::counted(unquantized.size(), "node")));
+  std::vector<std::vector<const Unquantized*>> groups;
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> group_of;
+  for (const Unquantized& entry : unquantized) {
+    const std::string_view kind_of_reason =
+        std::string_view(entry.reason).substr(0, entry.reason.find_first_of(":,"));
+    const std::size_t group =
+        full ? groups.size()
+             : group_of.try_emplace({entry.node.target(), kind_of_reason}, groups.size()).first->second;
+    groups.resize(std::max(groups.size(), group + 1));
+    groups[group].push_back(&entry);
+  }
+  std::multimap<std::int64_t, std::size_t, std::greater<>> by_bytes;
+  for (std::size_t i = 0; i < groups.size(); ++i) by_bytes.emplace(full ? 0 : state_bytes(groups[i]), i);
+  std::vector<Row> rows;
+  for (const auto& [bytes, index] : by_bytes) {
+    const std::vector<const Unquantized*>& group = groups[index];
+    const Unquantized& first = *group.front();
+    const std::string others = group.size() > 1 ? fmt::format(" and {} more", group.size() - 1) : "";
+    rows.push_back({std::string(first.node.target()), first.node.qualified_name() + others, first.reason});
+  }
+  page.table({"operator", "node", groups.size() < unquantized.size() ? "reason for the first" : "reason"},
+             std::move(rows));
+}
+
+}  // namespace
+
+std::string to_text(const Sequences& sequences, TextStyle style, bool rejections) {
+  Page page(style);
+  page.heading(text::counted(sequences.matches.size(), "chain"));
+  if (!sequences.matches.empty()) {
+    Row headers{">#", "graph", "starts in"};
+    for (const SourcePartition& partition : sequences.matches.front()) headers.push_back(partition.source);
+    std::vector<Row> rows;
+    for (const Chain& chain : sequences.matches) {
+      rows.push_back({std::to_string(rows.size()), chain.front().nodes.front().subgraph().path,
+                      std::string(chain.front().module_path)});
+      for (const SourcePartition& partition : chain) rows.back().push_back(page.names(partition.nodes));
+    }
+    page.table(std::move(headers), std::move(rows));
+  }
+  if (sequences.rejected.empty()) return page.take();
+  const bool lists_them = rejections || sequences.matches.empty();
+  page.heading(fmt::format("{} connected but not fusible{}", sequences.rejected.size(),
+                           lists_them ? "" : " (--explain says why)"));
+  std::vector<Row> rows;
+  for (const auto& [chain, reason] :
+       lists_them ? std::span(sequences.rejected) : std::span<const RejectedChain>()) {
+    std::vector<std::string> steps;
+    for (const SourcePartition& partition : chain) steps.push_back(page.names(partition.nodes));
+    rows.push_back(
+        {chain.front().nodes.front().subgraph().path, fmt::format("{}", fmt::join(steps, " -> ")), reason});
+  }
+  page.excerpt({"graph", "step", "reason"}, std::move(rows));
+  return page.take();
+}
+
+std::string to_text(const Matches& matches, TextStyle style) {
+  Page page(style);
+  page.heading(text::counted(matches.matches.size(), "match"));
+  list_matches(page, matches.matches);
+  if (!matches.nearest_misses.empty()) page.heading("Nearest misses");
+  list_misses(page, matches.nearest_misses);
+  return page.take();
+}
+
+std::string to_text(const Explanation& explanation, TextStyle style) {
+  Page page(style);
+  if (explanation.match) {
+    page.heading("It is part of a match");
+    list_matches(page, {&*explanation.match, 1});
+  } else if (explanation.miss) {
+    page.heading("No match: " + explanation.miss->reason);
+    const Miss& miss = *explanation.miss;
+    if (!miss.matched.empty())
+      page.line(fmt::format("tried at {}, having matched {}", miss.anchor.qualified_name(),
+                            page.names(miss.matched)));
+  }
+  return page.take();
+}
+
+std::string to_text(const QuantReport& report, TextStyle style) {
+  Page page(style);
+  page.heading("Coverage");
+  page.table({"", ""}, {{"nodes", fmt::format("{}, of which {} pass quantization on",
+                                              share(report.computing_nodes - report.unquantized.size(),
+                                                    report.computing_nodes),
+                                              report.passed_through.size())},
+                        {"weights", weight_share(report)}});
+  list_quant_matches(page, report.matches);
+  list_unquantized(page, report.unquantized, style.full);
+  if (!report.shared_qparams.empty()) {
+    page.heading(fmt::format("{} of tensors with one scale and zero point",
+                             text::counted(report.shared_qparams.size(), "group")));
+    std::vector<Row> rows;
+    rows.reserve(report.shared_qparams.size());
+    for (const std::vector<Node>& group : report.shared_qparams)
+      rows.push_back({std::to_string(rows.size()), group.front().subgraph().path, page.names(group)});
+    page.excerpt({">#", "graph", "tensors"}, std::move(rows));
+  }
+  if (!report.quantized_clusters.empty() || !report.float_islands.empty()) {
+    list_regions(page, "quantized cluster", report.quantized_clusters);
+    list_regions(page, "float island", report.float_islands);
+  }
+  return page.take();
+}
+
+namespace fields {
+namespace {
+
+List describe_chain(const Chain& chain) { return as_tuple(list_of(chain)); }
+
+Record describe_rejected(const RejectedChain& rejected) {
+  return {"RejectedChain", {{"chain", describe_chain(rejected.chain)}, {"reason", rejected.reason}}};
+}
+
+Record describe_weight(const Weight& weight) {
+  const Value& value = (weight.state ? weight.state : weight.node).value();
+  return {"Weight",
+          {{"node", weight.node},
+           python_only("state", weight.state),
+           json_only("name", weight.state ? Datum(weight.state.state().name) : Datum()),
+           json_only("bytes", value.bytes()),
+           json_only("bytes_known", value.known_bytes().has_value())}};
+}
+
+Record describe_unquantized(const Unquantized& left) {
+  return {"Unquantized",
+          {graph_of(left.node),
+           {"node", left.node},
+           json_only("target", left.node.target()),
+           {"reason", left.reason}}};
+}
+
+}  // namespace
+
+Record describe(const Sequences& sequences) {
+  return {"Sequences",
+          {{"matches", list_of(sequences.matches, describe_chain)},
+           {"rejected", list_of(sequences.rejected, describe_rejected)},
+           json_only("notes", sequences.notes)}};
+}
+
+Record describe(const Match& match) {
+  Record captures = object();
+  for (const auto& [name, node] : match.captures) captures.fields.push_back({name, node});
+  return extended(describe(static_cast<const Region&>(match)), "Match", {{"captures", std::move(captures)}});
+}
+
+Record describe(const Miss& miss) {
+  return {"Miss",
+          {graph_of(miss.node),
+           {"anchor", miss.anchor},
+           {"node", miss.node},
+           {"reason", miss.reason},
+           {"matched", miss.matched}}};
+}
+
+Record describe(const Matches& matches) {
+  return {
+      "Matches",
+      {{"matches", matches.matches}, {"nearest_misses", matches.nearest_misses}, {"notes", matches.notes}}};
+}
+
+Record describe(const Explanation& explanation) {
+  return {"Explanation", {{"match", explanation.match}, {"miss", explanation.miss}}};
+}
+
+Record describe(const QuantMatch& match) {
+  const Field roles =
+      json_group("roles", {renamed("activation", "activations", match.activations),
+                           renamed("weight", "weights", list_of(match.weights, describe_weight)),
+                           renamed("bias", "biases", list_of(match.biases, describe_weight)),
+                           json_only("output", match.output_nodes)});
+  return extended(describe(static_cast<const Match&>(match)), "QuantMatch",
+                  {{"pattern", match.pattern}, roles, python_only("shares_qparams", match.shares_qparams)});
+}
+
+Record describe(const QuantReport& report) {
+  return {"QuantReport",
+          {{"matches", report.matches},
+           {"passed_through", list_of(report.passed_through, located_node)},
+           {"unquantized", list_of(report.unquantized, describe_unquantized)},
+           json_group("coverage",
+                      {renamed("nodes", "computing_nodes", report.computing_nodes),
+                       json_only("quantized_nodes", report.computing_nodes - report.unquantized.size()),
+                       {"weight_bytes", report.weight_bytes},
+                       {"quantized_weight_bytes", report.quantized_weight_bytes},
+                       {"unknown_weights", report.unknown_weights},
+                       {"unknown_quantized_weights", report.unknown_quantized_weights}}),
+           {"shared_qparams", list_of(report.shared_qparams, located_group)},
+           {"quantized_clusters", report.quantized_clusters},
+           {"float_islands", report.float_islands},
+           json_only("notes", report.notes)}};
+}
+
+}  // namespace fields
+}  // namespace fxpart

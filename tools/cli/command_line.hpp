@@ -1,0 +1,81 @@
+#pragma once
+
+// How a command declares its options and its help, in the file that runs it.
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "options.hpp"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace fxpart::cli {
+
+using Strings = std::vector<std::string>;
+
+/// An option that has been declared. Each function adds to it, and returns it.
+class Option {
+ public:
+  Option(CLI::Option* option) : option_(option) {}
+
+  // NOLINTBEGIN(modernize-use-nodiscard): the result is only for chaining.
+  Option required() const;
+  Option needs(Option other) const;
+  Option excludes(Option other) const;
+  Option one_of(const Strings& choices) const;
+  /// The heading under which the help lists it.
+  Option group(const char* title) const;
+  // NOLINTEND(modernize-use-nodiscard)
+
+ private:
+  friend class Command;
+  CLI::Option* option_;
+};
+
+/// Declares one command and its options.
+class Command {
+ public:
+  Command(CLI::App& app, Options& options, const char* name, void (*run)(Session&), const char* summary,
+          const char* examples);
+
+  /// The graph file, and the options that all commands on one share.
+  Command& reads_graph();
+  Command& selects_modules();
+  Command& takes_support();
+  /// What to mark in a graph, under the options of the commands that find it.
+  Command& takes_marks();
+  Command& takes_frame_rules();
+  /// `--expect`.
+  Command& counts(const std::string& what);
+
+  /// The file to write, and the permission to replace a model with it.
+  Option output(const char* name = "-o,--output",
+                const char* help = "The file to write, atomically; standard output by default");
+  Option flag(const char* name, bool& value, const char* help);
+  Option text(const char* name, std::string& value, const char* type, const char* help);
+  /// An option that takes one value each time it is given.
+  Option each(const char* name, Strings& values, const char* type, const char* help);
+  /// As `each`, and one value may hold several with commas between.
+  Option commas(const char* name, Strings& values, const char* type, const char* help);
+  Option number(const char* name, std::optional<std::size_t>& value, const std::string& help);
+  Option number(const char* name, std::size_t& value, const std::string& help);
+
+ private:
+  CLI::App* command_;
+  Options& options_;
+};
+
+/// Each declares the commands of one file.
+void add_inspection(CLI::App& app, Options& options);
+void add_matching(CLI::App& app, Options& options);
+void add_splitting(CLI::App& app, Options& options);
+void add_writing(CLI::App& app, Options& options);
+void add_viewing(CLI::App& app, Options& options);
+void add_exploring(CLI::App& app, Options& options);
+
+}  // namespace fxpart::cli
