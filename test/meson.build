@@ -8,7 +8,7 @@ endif
 source_dir = '-DFXPART_SOURCE_DIR="@0@"'.format(meson.project_source_root())
 quick_build = {
   'cpp_args': [source_dir, '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
-  'dependencies': [fxpart_dep, doctest_dep, dependency('threads')],
+  'dependencies': [fxpart_dep, doctest_dep, dependency('threads'), fmt_dep],
   'build_by_default': false,
 }
 unit_support = static_library(
@@ -37,6 +37,8 @@ unit_tests = executable(
   'unit/misuse_test.cpp',
   'unit/pass_writing_test.cpp',
   'unit/pattern_test.cpp',
+  'unit/pattern_values_test.cpp',
+  'unit/quant_rules_test.cpp',
   'unit/quant_test.cpp',
   'unit/schema_test.cpp',
   'unit/sequence_test.cpp',

@@ -212,6 +212,17 @@ void for_each_option(MatchOptions& options, const Visit& visit) {
   visit("operators_only", options.operators_only);
   visit("non_overlapping", options.non_overlapping);
   visit("budget", options.budget);
+  visit("through_qdq", options.through_qdq);
+}
+
+template <class Visit>
+void for_each_option(QuantConfig& config, const Visit& visit) {
+  visit("is_dynamic", config.is_dynamic);
+  visit("is_qat", config.is_qat);
+  visit("inputs", config.inputs);
+  visit("outputs", config.outputs);
+  visit("weights", config.weights);
+  visit("biases", config.biases);
 }
 
 }  // namespace fields

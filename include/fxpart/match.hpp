@@ -30,6 +30,8 @@ struct MatchOptions {
   bool non_overlapping = false;
   /// The most steps that the search may take before it throws BudgetError.
   std::size_t budget = default_budget;
+  /// Steps over a quantize and a dequantize node between two calls, and takes them into the match.
+  bool through_qdq = false;
 };
 
 struct Capture {
@@ -37,13 +39,24 @@ struct Capture {
   Node node;
 };
 
+/// What `name: _` captured, if that is no node: a constant, None or a list.
+struct CapturedArgument {
+  std::string name;
+  Argument value;
+  /// The call that has the argument. It resolves the nodes of a list.
+  Node owner;
+};
+
 /// The matched calls, with their getitem nodes and the assertions on their inner values.
 struct Match : Region {
   /// In the order in which the pattern first names them. One that an optional part left unbound is absent.
   std::vector<Capture> captures{};
+  std::vector<CapturedArgument> arguments{};
 
-  /// Null if nothing was captured under that name.
+  /// Null if no node was captured under that name.
   Node operator[](std::string_view name) const;
+  /// Null unless the name is among `arguments`.
+  [[nodiscard]] const Argument* argument(std::string_view name) const;
 };
 
 /// The furthest that an attempt got.

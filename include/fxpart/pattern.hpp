@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,23 +22,36 @@ enum class Comparison : std::uint8_t { equal, not_equal, less, less_equal, great
 /// A test on whatever a pattern matched. In text it stands in braces: `x{dtype=float32, rank>=2, !state}`.
 struct Condition {
   enum class Subject : std::uint8_t {
-    dtype,       ///< Against names such as "float32".
-    module,      ///< Against module globs.
-    sole_user,   ///< The node's one user, against operators.
-    rank,        ///< Against numbers.
-    users,       ///< How many nodes read it.
-    value,       ///< A constant argument, against constants.
-    state,       ///< It is a parameter, buffer or constant tensor.
-    from_state,  ///< It is state, perhaps quantized, dequantized, cast or rearranged.
-    literal,     ///< It is a constant argument, not a node.
-    shared,      ///< No test: it lets nodes outside the match read this one.
+    dtype,         ///< Against names such as "float32".
+    module,        ///< Against module globs.
+    sole_user,     ///< The node's one user, against operators.
+    rank,          ///< Against numbers.
+    users,         ///< How many nodes read it.
+    value,         ///< A constant argument, against constants.
+    state,         ///< It is a parameter, buffer or constant tensor.
+    from_state,    ///< It is state, perhaps quantized, dequantized, cast or rearranged.
+    literal,       ///< It is a constant argument, not a node.
+    shared,        ///< No test: it lets nodes outside the match read this one.
+    size,          ///< The size along `axis`, or else along every axis, against integers.
+    numel,         ///< The number of elements, against integers.
+    static_shape,  ///< No size is symbolic.
+    user,          ///< Any of the node's users, against operators.
+    broadcasts,    ///< One of the call's tensor inputs has another shape than its result.
+    earliest,      ///< No other input of the call that reads it comes before it in the graph.
   };
+
+  /// From what stands between the braces. Throws PatternError.
+  static std::vector<Condition> parse(std::string_view text);
 
   Subject subject = Subject::state;
   /// `not_equal` negates the subjects that take no values.
   Comparison comparison = Comparison::equal;
   /// `equal` holds if it holds for one of these, and `not_equal` if it holds for all.
   Argument::List values{};
+  /// For `size`. A negative one counts from the end.
+  std::optional<std::int64_t> axis{};
+  /// Unless it is 0, `size` and `numel` compare their remainder.
+  std::int64_t modulus = 0;
 };
 
 /// A read-only tree that describes a piece of a graph, from its outputs back to its inputs. These are equal:
@@ -71,7 +85,7 @@ class Pattern {
   /// `a; b`: a match with several outputs. It cannot be part of a larger pattern.
   static Pattern outputs(std::vector<Pattern> roots);
 
-  /// `name: pattern`.
+  /// `name: pattern`. On `_` or a list it captures any argument, and otherwise a node.
   [[nodiscard]] Pattern named(std::string name) const;
   /// `bias?`: an argument that may also be None or left out.
   [[nodiscard]] Pattern or_none() const;

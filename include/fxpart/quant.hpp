@@ -2,13 +2,44 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
 #include "fxpart/match.hpp"
 
 namespace FXPART_EXPORT fxpart {
+
+/// Where a tensor's scale and zero point come from.
+enum class Treatment : std::uint8_t {
+  in_float,      ///< It has none.
+  activation,    ///< The configuration's input or output activation.
+  weight,        ///< The configuration's weight.
+  bias,          ///< The configuration's bias, which is usually float.
+  derived_bias,  ///< int32, with the product of an input's and a weight's scales.
+  fixed,         ///< Given numbers, in the activations' type.
+  shared,        ///< Those of another tensor.
+};
+
+std::string_view to_string(Treatment treatment);
+
+/// How a pattern quantizes a capture or its results.
+struct TensorRule {
+  Treatment treatment = Treatment::activation;
+  /// A weight's channel axis, from the end if negative. By default it is that of the operator's output
+  /// channels.
+  std::optional<std::int64_t> axis{};
+  /// Captures: the input and the weight of a derived bias, or the one that a shared tensor follows.
+  std::vector<std::string> sources{};
+  /// Of a fixed tensor.
+  double scale = 1;
+  std::int64_t zero_point = 0;
+};
+
+enum class QuantMode : std::uint8_t { static_ptq, static_qat, dynamic_ptq, dynamic_qat };
 
 struct QuantPattern {
   std::string name;
@@ -18,6 +49,13 @@ struct QuantPattern {
   bool shares_qparams = false;
   /// It does not match if an earlier match has its weight or bias.
   bool exclusive_weights = false;
+  /// By capture. They beat the roles that names give. A rule for an inner value quantizes that edge too.
+  std::map<std::string, TensorRule> tensors{};
+  TensorRule output{};
+  /// Where it applies. If empty, in the static modes, and in the dynamic ones to matches that have a weight.
+  std::vector<QuantMode> modes{};
+  /// It is tried after all others, and holds only where each activation is the result of a match.
+  bool follows_matches = false;
 };
 
 /// What a quantizer annotates.
@@ -32,6 +70,42 @@ struct Preset {
   std::vector<std::string> skip_dtypes{};
   /// As in MatchOptions.
   bool operators_only = false;
+  /// Operators from outside PyTorch that the patterns name. A graph that lacks one gets no note.
+  std::vector<std::string> custom_operators{};
+};
+
+/// What a plan needs to know of a quantizer's configuration.
+struct QuantConfig {
+  /// The calls that it is for.
+  NodeFilter scope{};
+  bool is_dynamic = false;
+  bool is_qat = false;
+  /// What it quantizes.
+  bool inputs = true;
+  bool outputs = true;
+  bool weights = true;
+  bool biases = false;
+};
+
+/// A tensor as one call reads it, or, with a null `reader`, as all do.
+struct QuantEdge {
+  Node tensor;
+  Node reader;
+  bool operator==(const QuantEdge&) const = default;
+};
+
+/// What the quantizer puts on one edge.
+struct QuantizedEdge : QuantEdge {
+  /// Never `in_float`.
+  Treatment treatment = Treatment::activation;
+  /// An index into the plan's configurations.
+  std::size_t config = 0;
+  /// A weight's channel axis. Unset if it has fewer than two axes, or if the axis is not known.
+  std::optional<std::size_t> axis{};
+  /// Earlier edges, as in TensorRule.
+  std::vector<QuantEdge> sources{};
+  double scale = 1;
+  std::int64_t zero_point = 0;
 };
 
 /// A weight or bias of a match.
@@ -44,13 +118,15 @@ struct Weight {
 
 struct QuantMatch : Match {
   std::string pattern{};
-  /// The tensors that it reads, other than weights, biases and state that the pattern does not name. Its
-  /// results are `output_nodes`.
+  /// The tensors that it reads, other than weights, biases, `float_inputs` and state that the pattern does
+  /// not name. Its results are `output_nodes`.
   std::vector<Node> activations{};
   std::vector<Weight> weights{};
   std::vector<Weight> biases{};
   /// As in its pattern.
   bool shares_qparams = false;
+  /// What it reads and the pattern leaves in float.
+  std::vector<Node> float_inputs{};
 };
 
 struct Unquantized {
@@ -67,7 +143,7 @@ struct QuantReport {
   /// All other computing nodes.
   std::vector<Unquantized> unquantized;
   std::size_t computing_nodes = 0;
-  /// The state that matches have as a weight, and all state that is read. Tied names count once.
+  /// The state that is quantized, and all state that is read. Tied names count once.
   std::int64_t quantized_weight_bytes = 0;
   std::int64_t weight_bytes = 0;
   /// The sets of two tensors or more that share a scale and zero point.
@@ -82,6 +158,12 @@ struct QuantReport {
   std::size_t unknown_quantized_weights = 0;
   std::size_t unknown_weights = 0;
   KeepAlive keep_alive{};
+  /// All that a quantizer has to annotate, call by call. What the graph has quantized already is left out.
+  std::vector<QuantizedEdge> edges{};
+  /// The state that is read and stays in float, and the state that nothing reads, the largest first. Each
+  /// stored tensor is listed once.
+  std::vector<Node> uncovered_weights{};
+  std::vector<Node> unread_state{};
 
   static constexpr auto bound_fields() {
     return std::tuple(&QuantReport::matches, &QuantReport::passed_through, &QuantReport::unquantized,
@@ -91,8 +173,11 @@ struct QuantReport {
   }
 };
 
-/// A dry run of a quantizer. `filter_fn` judges computing nodes, never their weights.
+/// A dry run of a quantizer. `filter_fn` judges computing nodes, never their weights. The first of `configs`
+/// whose scope has a call is the call's, and a match lies within one. Without any, the plan is a static one,
+/// and for a graph that has quantize or dequantize nodes the report is of what is quantized already. Throws
+/// QueryError for a rule that does not fit its pattern.
 QuantReport plan_quantization(const Graph& graph, const Preset& preset, const NodeFilter& filter_fn = {},
-                              const Context& context = {});
+                              const Context& context = {}, const std::vector<QuantConfig>& configs = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Generic, TypedDict, Unpack
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypedDict, Unpack
 
 from . import _native
 from ._graph import GraphLike, converted
@@ -17,8 +17,12 @@ __all__ = [
     "Match",
     "Matches",
     "Miss",
+    "QuantConfig",
+    "QuantEdge",
     "QuantMatch",
     "QuantReport",
+    "QuantizedEdge",
+    "StoredTensor",
     "Unquantized",
     "Weight",
     "builtin_preset_names",
@@ -34,6 +38,8 @@ class Match(Region[N]):
     """The matched calls. A capture that an optional part left unbound is absent."""
 
     captures: dict[str, N]
+    arguments: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """The constants and lists that `name: _` captured."""
 
 
 @dataclass
@@ -80,6 +86,53 @@ class QuantMatch(Match[N]):
     weights: list[Weight[N]]
     biases: list[Weight[N]]
     shares_qparams: bool
+    float_inputs: list[N] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantConfig(Generic[N]):
+    """What a plan needs to know of a quantizer's configuration: its calls, its mode, and what it quantizes."""
+
+    scope: Filter[N] = None
+    is_dynamic: bool = False
+    is_qat: bool = False
+    inputs: bool = True
+    outputs: bool = True
+    weights: bool = True
+    biases: bool = False
+
+
+@dataclass
+class QuantEdge(Generic[N]):
+    """A tensor as one call reads it, or, without a `reader`, as all do."""
+
+    tensor: N
+    reader: N | None
+
+
+@dataclass
+class QuantizedEdge(QuantEdge[N]):
+    """What a quantizer puts on an edge. `config` is an index into the plan's configurations.
+
+    `axis` is a weight's channel axis, if it is known. `sources` are the edge that a shared one follows, or the input
+    and the weight of a derived bias. Only a fixed edge has a `scale` and a `zero_point`.
+    """
+
+    treatment: Literal["activation", "weight", "bias", "derived_bias", "fixed", "shared"]
+    config: int
+    axis: int | None
+    sources: list[QuantEdge[N]]
+    scale: float | None
+    zero_point: int | None
+
+
+@dataclass
+class StoredTensor(Generic[N]):
+    """A parameter, buffer or constant under its name in the model. `bytes` is None if its size is unknown."""
+
+    node: N
+    name: str
+    bytes: int | None
 
 
 @dataclass
@@ -106,6 +159,10 @@ class QuantReport(Report, Generic[N]):
     unknown_quantized_weights: int = 0
     unknown_weights: int = 0
     """How many tensors have an unknown size, and are missing from the two sums of bytes."""
+    edges: list[QuantizedEdge[N]] = field(default_factory=list)
+    """All that a quantizer has to annotate, call by call."""
+    uncovered_weights: list[StoredTensor[N]] = field(default_factory=list)
+    unread_state: list[StoredTensor[N]] = field(default_factory=list)
 
 
 class MatchOptions(TypedDict, total=False):
@@ -116,6 +173,7 @@ class MatchOptions(TypedDict, total=False):
     operators_only: bool
     non_overlapping: bool
     budget: int
+    through_qdq: bool
 
 
 def _search(pattern: str, filter_fn: object, options: MatchOptions) -> dict[str, Any]:
@@ -139,7 +197,8 @@ def find_matches(
     `definitions` are written `name(a, b) = body`. `allow_escapes` lets outside nodes read a match's inner values,
     and `allow_non_convex` lets a path leave it and return. `commutative=False` keeps operands in order.
     `operators_only` keeps bare names from matching decomposed calls. `non_overlapping` skips a match that shares
-    a node with an earlier one. `budget` is the most steps that the search may take.
+    a node with an earlier one. `budget` is the most steps that the search may take. `through_qdq` steps over a
+    quantize and a dequantize node between two calls.
     """
     return _native.find_matches(converted(graph), pattern, _search(pattern, filter_fn, options))
 
@@ -164,12 +223,19 @@ def encode_preset(preset: Config) -> bytes | str:
     return encode_config(preset)
 
 
-def plan_quantization(graph: GraphLike[N], preset: Config, filter_fn: Filter[N] = None) -> QuantReport[N]:
+def plan_quantization(
+    graph: GraphLike[N], preset: Config, filter_fn: Filter[N] = None, configs: Iterable[QuantConfig[N]] = ()
+) -> QuantReport[N]:
     """A dry run of a quantizer, from a built-in preset's name, a file or a dictionary.
 
-    `filter_fn` judges computing nodes, never their weights.
+    `filter_fn` judges computing nodes, never their weights. The first of `configs` whose scope has a call is the
+    call's. Without any, the plan is a static one, and a graph that is quantized already is reported as it is.
     """
-    return _native.plan_quantization(converted(graph), encode_preset(preset), filter_fn)
+    configs = several(configs, "configs")
+    for config in configs:
+        if not isinstance(config, QuantConfig):
+            raise TypeError(f"configs holds fxpart.QuantConfig objects, not {type(config).__name__}")
+    return _native.plan_quantization(converted(graph), encode_preset(preset), filter_fn, list(map(vars, configs)))
 
 
 def find_qdq_clusters(graph: GraphLike[N]) -> list[Region[N]]:

@@ -12,6 +12,7 @@ modules = [
   '_options.py',
   '_results.py',
   '_sources.py',
+  '_specs.py',
   '_splits.py',
   '_watch.py',
   'fx.py',

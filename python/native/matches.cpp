@@ -36,13 +36,22 @@ py::object explanation_of(py::handle owner, const std::string& text, py::handle 
       search.filter.calls_python));
 }
 
-py::object quantization_plan(py::handle owner, py::handle given_preset, py::handle filter_fn) {
+py::object quantization_plan(py::handle owner, py::handle given_preset, py::handle filter_fn,
+                             const py::list& given_configs) {
   const Session session(owner);
   const Preset preset = read_preset(given_preset);
   const Filter filter = session.filter(filter_fn);
-  QuantReport plan =
-      without_gil([&] { return plan_quantization(session.graph(), preset, filter.test, session.context()); },
-                  filter.calls_python);
+  bool calls_python = filter.calls_python;
+  std::vector<QuantConfig> configs;
+  for (const py::handle given : given_configs) {
+    const Filter scope = session.filter(given["scope"]);
+    configs.push_back(read_options<QuantConfig>(given.cast<py::dict>()));
+    configs.back().scope = scope.test;
+    calls_python = calls_python || scope.calls_python;
+  }
+  QuantReport plan = without_gil(
+      [&] { return plan_quantization(session.graph(), preset, filter.test, session.context(), configs); },
+      calls_python);
   warn(plan.notes);
   return session.report(std::move(plan));
 }

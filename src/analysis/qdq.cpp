@@ -23,9 +23,9 @@ class ClusterFinder {
         continue;
       if (std::ranges::none_of(node.inputs(), [&](Node input) { return role(input) == Role::dequantize; }))
         continue;
-      // A rearranged weight is only a step on the way to the operator that it belongs to.
-      const Node computing = consumer_of_weight(node);
-      for (Node step = node; step != computing; step = step.users().front()) add(computing, step);
+      // A rearranged tensor is only a step on the way to the operator that it belongs to.
+      const Node computing = consumer_behind_views(node);
+      for (Node step = node; step != computing; step = readers_of(step).front()) add(computing, step);
       add(computing, computing);
       for (const Node input : node.inputs()) {
         if (role(input) == Role::dequantize) add_dequantize(computing, input);
@@ -41,17 +41,28 @@ class ClusterFinder {
  private:
   [[nodiscard]] Role role(Node node) const { return operators_[node].role; }
 
-  [[nodiscard]] Node consumer_of_weight(Node node) const {
-    const Node dequantize = first_operand(node);
-    const Node stored =
-        dequantize && role(dequantize) == Role::dequantize ? first_operand(dequantize) : Node();
-    if (!stored || !stored.is_state()) return node;
-    while ((role(node) == Role::view || role(node) == Role::cast) && node.users().size() == 1) {
-      const Node user = node.users().front();
-      if (!is_operation(user) || operators_[user].is_qdq()) break;
-      node = user;
+  [[nodiscard]] bool only_rearranges(Node node) const {
+    return role(node) == Role::view || role(node) == Role::cast;
+  }
+
+  /// The operator at the end of the views and casts that start at `first`. If they end in none, a weight's
+  /// last view or else `first` stands for it.
+  [[nodiscard]] Node consumer_behind_views(Node first) const {
+    Node node = first;
+    while (only_rearranges(node)) {
+      const std::vector<Node> readers = readers_of(node);
+      if (readers.size() != 1 || !is_operation(readers.front()) || operators_[readers.front()].is_qdq() ||
+          runs_nested_graph(readers.front()))
+        return reads_stored_tensor(first_operand(first)) ? node : first;
+      node = readers.front();
     }
     return node;
+  }
+
+  /// Whether the node is state, or dequantizes it.
+  [[nodiscard]] bool reads_stored_tensor(Node node) const {
+    if (node && role(node) == Role::dequantize) node = first_operand(node);
+    return node && node.is_state();
   }
 
   void add(Node cluster, Node call) {
@@ -70,13 +81,14 @@ class ClusterFinder {
     }
   }
 
-  [[nodiscard]] static std::vector<Node> readers_of(Node call) {
+  [[nodiscard]] std::vector<Node> readers_of(Node call) const {
     std::vector<Node> results;
     std::vector<Node> readers;
     append_with_getitems(call, results);
     for (const Node result : results) {
-      std::ranges::copy_if(result.users(), std::back_inserter(readers),
-                           [](Node user) { return !user.is_getitem(); });
+      std::ranges::copy_if(result.users(), std::back_inserter(readers), [&](Node user) {
+        return !user.is_getitem() && role(user) != Role::assertion && role(user) != Role::size;
+      });
     }
     return readers;
   }
@@ -85,7 +97,7 @@ class ClusterFinder {
   void add_tail(Node cluster) {
     std::vector<Node> tail;
     std::vector<Node> readers = readers_of(cluster);
-    while (readers.size() == 1 && is_fusible(readers.front())) {
+    while (readers.size() == 1 && is_fusible(readers.front(), cluster)) {
       tail.push_back(readers.front());
       readers = readers_of(tail.back());
     }
@@ -96,9 +108,14 @@ class ClusterFinder {
     for (const Node node : readers) add(cluster, node);
   }
 
-  [[nodiscard]] bool is_fusible(Node node) const {
+  [[nodiscard]] bool is_fusible(Node node, Node computing) const {
     const std::string& family = operators_[node].family;
-    return text::is_one_of(family, {"relu", "relu6", "hardtanh", "clamp"}) ||
+    // A linear layer that decomposes to `bmm` adds its bias apart.
+    const bool adds_bias =
+        family == "add" && text::is_one_of(operators_[computing].family, {"mm", "bmm"}) &&
+        std::ranges::any_of(node.inputs(), [&](Node input) { return reads_stored_tensor(input); });
+    return adds_bias || role(node) == Role::view ||
+           text::is_one_of(family, {"relu", "relu6", "hardtanh", "clamp"}) ||
            family.find("batch_norm") != text::npos;
   }
 

@@ -56,13 +56,14 @@ void check_order(const Wanted& wanted, const Operators& operators, std::vector<s
 }
 
 void check_call(const detail::PatternNode& call, const Operators& operators, const Context& context,
-                std::vector<std::string>& warnings) {
+                std::vector<std::string>& warnings, std::span<const std::string> custom_operators) {
   std::vector<std::string> parameters;
   for (const std::string& source : call.sources) {
     for (const Wanted& wanted : resolve(source, operators, context.rules)) {
       const bool must_be_operator = wanted.kind == SourceKind::op ||
                                     (wanted.kind == SourceKind::family && !is_torch_function(wanted.family));
-      if (must_be_operator && !is_known_operator(wanted, operators, context.schemas))
+      if (must_be_operator && std::ranges::count(custom_operators, source) == 0 &&
+          !is_known_operator(wanted, operators, context.schemas))
         warn_once(warnings, unknown_operator(wanted.name, operators));
       if (!call.keywords.empty()) append_parameters(wanted, operators, parameters);
     }
@@ -112,9 +113,10 @@ std::vector<const detail::PatternNode*> parts_of(const Pattern& pattern) {
 }
 
 void check_names(const Pattern& pattern, const Operators& operators, const Context& context,
-                 std::vector<std::string>& warnings) {
+                 std::vector<std::string>& warnings, std::span<const std::string> custom_operators) {
   for (const detail::PatternNode* part : parts_of(pattern)) {
-    if (part->kind == detail::PatternNode::Kind::call) check_call(*part, operators, context, warnings);
+    if (part->kind == detail::PatternNode::Kind::call)
+      check_call(*part, operators, context, warnings, custom_operators);
   }
   check_positions(pattern, operators, context, warnings);
 }

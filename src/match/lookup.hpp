@@ -21,7 +21,7 @@ std::vector<const detail::PatternNode*> parts_of(const Pattern& pattern);
 
 /// Adds a warning for each misspelled operator and argument name, unless it is there already.
 void check_names(const Pattern& pattern, const Operators& operators, const Context& context,
-                 std::vector<std::string>& warnings);
+                 std::vector<std::string>& warnings, std::span<const std::string> custom_operators = {});
 
 /// Adds a warning for each operator whose arguments the pattern takes by position, and whose order is only
 /// assumed. `check_names` includes this.

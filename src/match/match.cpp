@@ -139,6 +139,11 @@ Node Match::operator[](std::string_view name) const {
   return found != captures.end() ? found->node : Node();
 }
 
+const Argument* Match::argument(std::string_view name) const {
+  const auto found = std::ranges::find(arguments, name, &CapturedArgument::name);
+  return found != arguments.end() ? &found->value : nullptr;
+}
+
 Matches find_matches(const Graph& graph, const Pattern& pattern, const MatchOptions& options,
                      const Context& context) {
   Workspace workspace(graph, context);

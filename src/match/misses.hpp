@@ -40,6 +40,8 @@ class MissTable {
     bool had_matched_node = false;
     std::string reason;
     Omitted omitted = Omitted::nothing;
+    /// Whether it had matched more of the pattern's required calls than it still lacked.
+    bool is_near = false;
   };
 
   struct Attempt : Failure {

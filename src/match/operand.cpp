@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "graph/module_stack.hpp"
+#include "match/qdq_values.hpp"
+#include "match/sizes.hpp"
 #include "match/weights.hpp"
 #include "support/text.hpp"
 
@@ -48,6 +50,15 @@ bool compares(const Argument& actual, Comparison comparison, const Argument& wan
   }
 }
 
+/// The node whose recorded value answers for `node`. `convert_pt2e` records none for its dequantize nodes,
+/// but they have the shape of the tensor behind them, and its dtype unless that is stored quantized.
+Node described_by(Node node, Subject subject, const Operators& operators) {
+  if (node.value().kind != ValueKind::unknown || operators[node].role != Role::dequantize) return node;
+  if (const Node source = requantized_source(node, operators)) return source;
+  const Node stored = first_operand(node);
+  return stored && subject != Subject::dtype ? stored : node;
+}
+
 bool holds_for(const Operand& operand, Subject subject, Comparison comparison, const Argument& wanted,
                const Operators& operators) {
   const Node node = operand.node;
@@ -58,18 +69,39 @@ bool holds_for(const Operand& operand, Subject subject, Comparison comparison, c
   const auto* name = wanted.get_if<std::string>();
   switch (subject) {
     case Subject::dtype:
-      return node.value().dtype == *name;
+      return described_by(node, subject, operators).value().dtype == *name;
     case Subject::module:
       return in_modules(node, std::span(name, 1));
     case Subject::sole_user:
       return node.users().size() == 1 && operators[node.users().front()].answers_to(*name);
+    case Subject::user:
+      return std::ranges::any_of(node.users(), [&](Node user) { return operators[user].answers_to(*name); });
     case Subject::rank: {
-      const std::optional<std::vector<Dim>>& shape = node.value().shape;
+      const std::optional<std::vector<Dim>>& shape = described_by(node, subject, operators).value().shape;
       return shape && compares(shape->size(), comparison, wanted);
     }
     default:
       return compares(node.users().size(), comparison, wanted);
   }
+}
+
+/// Unset if a shape is not recorded.
+std::optional<bool> broadcasts(Node call, const Operators& operators) {
+  const std::optional<std::vector<Dim>>& shape = call.value().shape;
+  if (!shape) return std::nullopt;
+  bool is_certain = true;
+  for (const Node input : call.inputs()) {
+    const Value& value = described_by(input, Subject::broadcasts, operators).value();
+    if (value.shape && value.shape != shape) return true;
+    if (!value.shape && (value.kind == ValueKind::tensor || value.kind == ValueKind::unknown))
+      is_certain = false;
+  }
+  return is_certain ? std::optional(false) : std::nullopt;
+}
+
+bool is_earliest(const Operand& operand) {
+  return !operand.owner ||
+         std::ranges::none_of(operand.owner.inputs(), [&](Node input) { return input < operand.node; });
 }
 
 std::string actual_of(const Operand& operand, Subject subject) {
@@ -83,10 +115,17 @@ std::string actual_of(const Operand& operand, Subject subject) {
     case Subject::rank:
       return value.shape ? fmt::format("{} has rank {}", node.name(), value.shape->size())
                          : fmt::format("{} has no recorded shape", node.name());
+    case Subject::size:
+    case Subject::numel:
+    case Subject::static_shape:
+    case Subject::broadcasts:
+      return value.shape ? fmt::format("{} is {}", node.name(), to_string(value))
+                         : fmt::format("{} has no recorded shape", node.name());
     case Subject::module:
       return fmt::format("{} lies in '{}'", node.name(),
                          node.is_state() ? node.state().name : node.module_path());
     case Subject::sole_user:
+    case Subject::user:
     case Subject::users:
       return node.users().size() == 1
                  ? fmt::format("{} is read by {} alone", node.name(), node.users().front().name())
@@ -121,6 +160,15 @@ bool satisfies(const Operand& operand, const Condition& condition, const Operato
       return (operand.node && operand.node.is_state()) != is_negated;
     case Subject::from_state:
       return static_cast<bool>(trace_to_state(operand.node, operators)) != is_negated;
+    case Subject::size:
+    case Subject::numel:
+    case Subject::static_shape:
+      return operand.node &&
+             judge_sizes(described_by(operand.node, condition.subject, operators), condition).value_or(false);
+    case Subject::broadcasts:
+      return operand.node && broadcasts(operand.node, operators) == !is_negated;
+    case Subject::earliest:
+      return operand.node && is_earliest(operand) != is_negated;
     case Subject::literal: {
       bool mentions_node = static_cast<bool>(operand.node);
       if (operand.argument != nullptr)
@@ -137,22 +185,27 @@ bool satisfies(const Operand& operand, const Condition& condition, const Operato
   }
 }
 
-std::string describe_failure(const Operand& operand, const Condition& condition) {
-  const std::string_view subject = detail::subject_names.at(static_cast<std::size_t>(condition.subject));
-  const std::string actual = actual_of(operand, condition.subject);
-  if (!detail::takes_values(condition.subject)) {
-    return fmt::format("{}, and the pattern needs {}{}", actual,
-                       condition.comparison == Comparison::not_equal ? "!" : "", subject);
-  }
+std::string describe_condition(const Condition& condition, std::string_view label) {
+  std::string subject(label.empty() ? detail::subject_names.at(static_cast<std::size_t>(condition.subject))
+                                    : label);
+  if (!detail::takes_values(condition.subject))
+    return condition.comparison == Comparison::not_equal ? "!" + subject : subject;
+  if (condition.axis) subject += fmt::format("[{}]", *condition.axis);
+  if (condition.modulus != 0) subject += fmt::format("%{}", condition.modulus);
   std::vector<std::string> values;
   for (const Argument& value : condition.values) {
     values.push_back(detail::takes_names(condition.subject) ? *value.get_if<std::string>()
                                                             : to_string(value));
   }
-  const bool is_named_constant = condition.subject == Subject::value && !operand.parameter.empty();
+  return fmt::format("{}{}{}", subject,
+                     detail::comparison_symbols.at(static_cast<std::size_t>(condition.comparison)),
+                     fmt::join(values, "|"));
+}
+
+std::string describe_failure(const Operand& operand, const Condition& condition) {
   return fmt::format(
-      "{}, and the pattern needs {}{}{}", actual, is_named_constant ? operand.parameter : subject,
-      detail::comparison_symbols.at(static_cast<std::size_t>(condition.comparison)), fmt::join(values, "|"));
+      "{}, and the pattern needs {}", actual_of(operand, condition.subject),
+      describe_condition(condition, condition.subject == Subject::value ? operand.parameter : ""));
 }
 
 }  // namespace fxpart

@@ -29,6 +29,8 @@ struct Operand {
 };
 
 bool satisfies(const Operand& operand, const Condition& condition, const Operators& operators);
+/// As it is written, such as `size[-1]%8=0`. `label` stands in for the subject's name.
+std::string describe_condition(const Condition& condition, std::string_view label = {});
 /// For an operand that does not satisfy the condition.
 std::string describe_failure(const Operand& operand, const Condition& condition);
 

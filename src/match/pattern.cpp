@@ -20,7 +20,17 @@ using Count = PatternNode::Count;
 constexpr std::size_t deepest_pattern = 256;
 constexpr std::size_t largest_pattern = 100'000;
 
-void check(Condition& condition) {
+PatternNode with_count(PatternNode call, Count count) {
+  if (call.kind != PartKind::call || call.children.empty()) {
+    throw QueryError("only a call with a first argument, which stands in for it, can be optional or repeat");
+  }
+  call.count = count;
+  return call;
+}
+
+}  // namespace
+
+void detail::normalize(Condition& condition) {
   const std::string_view subject = detail::subject_names.at(static_cast<std::size_t>(condition.subject));
   const auto require = [&](bool holds, std::string_view what) {
     if (!holds) throw QueryError(fmt::format("the condition {} {}", subject, what));
@@ -32,11 +42,16 @@ void check(Condition& condition) {
   require(!is_ordered || has_numbers, "has no order; use = or !=");
   require(condition.subject != Condition::Subject::shared || condition.comparison == Comparison::equal,
           "cannot be negated");
+  require(!condition.axis || condition.subject == Condition::Subject::size, "takes no axis");
+  require(condition.modulus == 0 || detail::takes_sizes(condition.subject), "takes no '%'");
+  require(condition.modulus >= 0, "needs a positive number after '%'");
   for (Argument& value : condition.values) {
     const auto* name = value.get_if<std::string>();
     const bool is_number = value.get_if<std::int64_t>() != nullptr || value.get_if<double>() != nullptr;
     if (detail::takes_names(condition.subject)) {
       require(name != nullptr, "needs a name");
+    } else if (detail::takes_sizes(condition.subject)) {
+      require(value.get_if<std::int64_t>() != nullptr, "needs a whole number");
     } else if (is_ordered || condition.subject != Condition::Subject::value) {
       require(is_number, "needs a number");
     }
@@ -47,16 +62,6 @@ void check(Condition& condition) {
     value = std::string(dtype);
   }
 }
-
-PatternNode with_count(PatternNode call, Count count) {
-  if (call.kind != PartKind::call || call.children.empty()) {
-    throw QueryError("only a call with a first argument, which stands in for it, can be optional or repeat");
-  }
-  call.count = count;
-  return call;
-}
-
-}  // namespace
 
 Pattern::Pattern(PatternNode node) {
   node.depth = node.size = 1;
@@ -126,7 +131,7 @@ Pattern Pattern::optional() const { return Pattern(with_count(*node_, Count::opt
 Pattern Pattern::repeated() const { return Pattern(with_count(*node_, Count::repeated)); }
 
 Pattern Pattern::where(Condition condition) const {
-  check(condition);
+  detail::normalize(condition);
   return Pattern({.kind = PartKind::tested, .children = {*this}, .condition = std::move(condition)});
 }
 

@@ -31,7 +31,7 @@ std::size_t number_length(std::string_view rest) {
 std::size_t symbol_length(std::string_view rest) {
   if (rest.starts_with("...")) return 3;
   if (text::is_one_of(rest.substr(0, 2), {"!=", "<=", ">="})) return 2;
-  return std::string_view("()[]{},;:|?*=<>!").find(rest.front()) != text::npos ? 1 : 0;
+  return std::string_view("()[]{},;:|?*=<>!%").find(rest.front()) != text::npos ? 1 : 0;
 }
 
 }  // namespace

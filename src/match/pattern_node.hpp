@@ -41,11 +41,22 @@ struct PatternNode {
 };
 
 /// Parallel to the enumerators.
-constexpr std::array<std::string_view, 10> subject_names{
-    "dtype", "module", "sole_user", "rank", "users", "value", "state", "from_state", "literal", "shared"};
+constexpr std::array<std::string_view, 16> subject_names{
+    "dtype",   "module", "sole_user", "rank",  "users",  "value", "state",      "from_state",
+    "literal", "shared", "size",      "numel", "static", "user",  "broadcasts", "earliest"};
 constexpr std::array<std::string_view, 6> comparison_symbols{"=", "!=", "<", "<=", ">", ">="};
 
-constexpr bool takes_values(Condition::Subject subject) { return subject <= Condition::Subject::value; }
-constexpr bool takes_names(Condition::Subject subject) { return subject <= Condition::Subject::sole_user; }
+constexpr bool takes_sizes(Condition::Subject subject) {
+  return subject == Condition::Subject::size || subject == Condition::Subject::numel;
+}
+constexpr bool takes_names(Condition::Subject subject) {
+  return subject <= Condition::Subject::sole_user || subject == Condition::Subject::user;
+}
+constexpr bool takes_values(Condition::Subject subject) {
+  return subject <= Condition::Subject::value || takes_sizes(subject) || takes_names(subject);
+}
+
+/// Throws QueryError if the condition makes no sense. Drops `torch.` from its dtypes.
+void normalize(Condition& condition);
 
 }  // namespace fxpart::detail

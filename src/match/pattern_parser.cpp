@@ -5,13 +5,15 @@
 // primary    = source { "|" source } [ "?" | "*" ] "(" arguments ")"
 //            | name | constant | list | "(" choice ")"
 // argument   = choice | name "=" choice | name comparison constant
-// condition  = [ "!" ] name | name comparison value { "|" value }
+// condition  = [ "!" ] name | name [ "[" integer "]" ] [ "%" integer ] comparison value { "|" value }
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 #include <map>
+#include <type_traits>
 
 #include "fxpart/error.hpp"
 #include "match/pattern_lexer.hpp"
@@ -66,6 +68,17 @@ class Parser {
     expect_end();
   }
 
+  std::vector<Condition> whole_conditions() {
+    std::vector<Condition> conditions;
+    while (conditions.empty() || accept(",")) {
+      const Token& first = peek();
+      conditions.push_back(condition());
+      at_token(first, [&] { detail::normalize(conditions.back()); });
+    }
+    if (peek().kind != TokenKind::end) expected("',' or the end");
+    return conditions;
+  }
+
  private:
   [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
     return script_->tokens[std::min(at_ + ahead, script_->tokens.size() - 1)];
@@ -82,7 +95,8 @@ class Parser {
 
   /// Gives the place of `token` to what Pattern's functions refuse.
   template <class Make>
-  [[nodiscard]] Pattern at_token(const Token& token, const Make& make) const {
+  // NOLINTNEXTLINE(modernize-use-nodiscard): `make` may return nothing.
+  std::invoke_result_t<Make> at_token(const Token& token, const Make& make) const {
     try {
       return make();
     } catch (const PatternError&) {
@@ -313,12 +327,25 @@ class Parser {
     Condition made{static_cast<Condition::Subject>(subject - names.begin()),
                    is_negated ? Comparison::not_equal : Comparison::equal};
     if (!detail::takes_values(made.subject)) return made;
+    if (accept("[")) {
+      made.axis = integer("an axis", std::numeric_limits<std::int64_t>::min());
+      expect("]", "']'");
+    }
+    if (accept("%")) made.modulus = integer("a positive whole number", 1);
     const std::optional<Comparison> comparison = comparison_at(0);
     if (!comparison || is_negated) expected(is_negated ? "no '!' here, but '!='" : "'=' and a value");
     ++at_;
     made.comparison = *comparison;
     made.values = values(detail::takes_names(made.subject));
     return made;
+  }
+
+  std::int64_t integer(std::string_view what, std::int64_t least) {
+    const Argument value = peek().kind == TokenKind::number ? number(peek()) : Argument();
+    const auto* whole = value.get_if<std::int64_t>();
+    if (whole == nullptr || *whole < least) expected(what);
+    ++at_;
+    return *whole;
   }
 
   Argument::List values(bool are_names) {
@@ -372,6 +399,11 @@ class Parser {
 };
 
 }  // namespace
+
+std::vector<Condition> Condition::parse(std::string_view text) {
+  Shared shared;
+  return Parser(std::make_shared<Script>(text), shared).whole_conditions();
+}
 
 Pattern Pattern::parse(std::string_view text, const std::vector<std::string>& definitions) {
   Shared shared;

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <unordered_set>
 
+#include "match/qdq_values.hpp"
 #include "match/weights.hpp"
 #include "support/text.hpp"
 
@@ -33,6 +34,25 @@ Slots bound_slots_of(const Instruction& instruction) {
     slots = std::move(combined);
   }
   return slots;
+}
+
+std::size_t fewest_calls_of(const Instruction& instruction) {
+  const detail::PatternNode& pattern = *instruction.pattern;
+  std::span<const Instruction* const> required = instruction.operands;
+  if (pattern.kind == PartKind::or_none) return 0;
+  if (pattern.count != Count::one) return required.front()->fewest_calls;
+  if (pattern.kind == PartKind::either)
+    return std::ranges::min(required, {}, &Instruction::fewest_calls)->fewest_calls;
+  if (pattern.is_open) required = required.first(required.size() - 1);
+  std::size_t calls = pattern.kind == PartKind::call ? 1 : 0;
+  for (const Instruction* operand : required) calls += operand->fewest_calls;
+  return calls;
+}
+
+/// Whether the pattern is `_` or a list, with or without conditions.
+bool is_wildcard_or_list(const detail::PatternNode& pattern) {
+  if (pattern.kind == PartKind::tested) return is_wildcard_or_list(pattern.children.front().node());
+  return pattern.kind == PartKind::any || pattern.kind == PartKind::list;
 }
 
 /// Whether a match may go on from the instruction's node in two directions.
@@ -68,6 +88,15 @@ Program::Program(const Pattern& pattern, const Operators& operators, CallFinder&
   const Instruction* top = compile(pattern);
   roots_ = top->pattern->kind == PartKind::outputs ? top->operands : std::vector{top};
   sort_unique(held_nodes_);
+  takes_any_argument_.resize(capture_names_.size());
+  for (const auto& [part, instruction] : instructions_) {
+    if (part->kind == PartKind::named && !part->children.empty() &&
+        is_wildcard_or_list(part->children.front().node()))
+      takes_any_argument_[instruction.slot] = true;
+  }
+  for (std::size_t index = 0; options.through_qdq && index < operators.all().size(); ++index) {
+    if (operators.all()[index].is_qdq()) held_operators_[index] = inner_operators_[index] = true;
+  }
 }
 
 const Instruction* Program::compile(const Pattern& pattern) {
@@ -86,6 +115,7 @@ const Instruction* Program::compile(const Pattern& pattern) {
   for (const Instruction* operand : instruction.operands)
     instruction.reach = std::max(instruction.reach, operand->reach);
   instruction.bound_slots = bound_slots_of(instruction);
+  instruction.fewest_calls = fewest_calls_of(instruction);
   const bool holds_call = std::ranges::any_of(instruction.operands, &Instruction::has_call);
   instruction.has_call = holds_call || node.kind == PartKind::call;
   if (node.condition && node.condition->subject == Condition::Subject::shared) has_shared_ = true;
@@ -97,9 +127,9 @@ const Instruction* Program::compile(const Pattern& pattern) {
   if (holds_call || node.count == Count::repeated) {
     for (const std::size_t index : heads.operator_indices) inner_operators_[index] = true;
   }
-  instruction.reach = node.count == Count::repeated
-                          ? unbounded
-                          : std::min(unbounded, instruction.reach + heads.largest_partition);
+  const std::size_t length = heads.largest_partition + (options_.through_qdq ? 2 : 0);
+  instruction.reach =
+      node.count == Count::repeated ? unbounded : std::min(unbounded, instruction.reach + length);
   if (node.count == Count::one && heads.partitions.empty() && heads.operator_indices.empty()) {
     for (const std::string& source : node.sources) {
       if (std::ranges::count(absent_sources_, source) == 0) absent_sources_.push_back(source);
@@ -159,7 +189,16 @@ bool Program::is_commutative(Node op) const {
   return alpha == nullptr || *alpha == Argument(1) || *alpha == Argument(1.0);
 }
 
+Node Program::stepped_over(Node node) const {
+  return options_.through_qdq ? requantized_source(node, operators_) : Node();
+}
+
 void Program::atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const {
+  own_atoms_for(call, node, atoms);
+  if (const Node source = stepped_over(node)) own_atoms_for(call, source, atoms);
+}
+
+void Program::own_atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const {
   const Heads& heads = *call.heads;
   const auto add = [&](Node op, const SourcePartition* partition) {
     atoms.push_back({op, partition, false});
@@ -242,7 +281,7 @@ bool Program::may_match(const Instruction& instruction, Node node, int levels) c
   if (pattern.kind == PartKind::named || pattern.kind == PartKind::tested)
     return std::ranges::all_of(instruction.operands, fits_here);
   if (pattern.kind != PartKind::call || pattern.count != Count::one || node.is_getitem() ||
-      !instruction.heads->partitions.empty())
+      !instruction.heads->partitions.empty() || stepped_over(node))
     return true;
   if (!instruction.heads->operators[operators_.index(node)]) return false;
   return levels == 1 || std::ranges::all_of(instruction.operands, [&](const Instruction* operand) {

@@ -49,6 +49,8 @@ struct Instruction {
   std::size_t reach = 0;
   /// Whether it is a call or holds one.
   bool has_call = false;
+  /// The fewest calls that a match of it has, a named part counting at each use.
+  std::size_t fewest_calls = 0;
 };
 
 /// A pattern, bound to a graph.
@@ -62,6 +64,9 @@ class Program {
 
   [[nodiscard]] const std::vector<const Instruction*>& roots() const { return roots_; }
   [[nodiscard]] const std::vector<std::string>& capture_names() const { return capture_names_; }
+
+  /// Whether the capture may be a constant or a list.
+  [[nodiscard]] bool takes_any_argument(std::size_t slot) const { return takes_any_argument_[slot]; }
 
   /// Appends the ways in which `call` can stand for `node`, the preferred first.
   void atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const;
@@ -86,7 +91,9 @@ class Program {
     return roots_.size() == 1 && !has_shared_ && !options_.allow_escapes;
   }
   /// Whether a match is one line of operators, each matched after the one that reads it.
-  [[nodiscard]] bool is_one_line() const { return !has_fork_ && held_nodes_.empty(); }
+  [[nodiscard]] bool is_one_line() const {
+    return !has_fork_ && held_nodes_.empty() && !options_.through_qdq;
+  }
   [[nodiscard]] bool has_repetition() const { return has_repetition_; }
   /// False only if `instruction` cannot match at `node`. It looks at operators alone, a few levels deep.
   [[nodiscard]] bool may_match(const Instruction& instruction, Node node, int levels = 2) const;
@@ -99,6 +106,9 @@ class Program {
   const Heads* heads_for(const std::vector<std::string>& sources);
   void add_operators(Heads& heads, const Wanted& wanted);
   void add_partitions(Heads& heads, const Wanted& wanted);
+  void own_atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const;
+  /// What lies behind the quantize and dequantize nodes that a match may step over. Null if there are none.
+  [[nodiscard]] Node stepped_over(Node node) const;
   [[nodiscard]] bool holds_indirectly(Node node) const;
   [[nodiscard]] bool is_commutative(Node op) const;
   [[nodiscard]] const std::vector<Node>& operands_of(const SourcePartition& partition) const;
@@ -120,6 +130,7 @@ class Program {
   mutable std::unordered_map<const SourcePartition*, std::vector<Node>> operands_by_partition_;
   std::vector<const Instruction*> roots_;
   std::vector<std::string> capture_names_;
+  std::vector<bool> takes_any_argument_;
   std::vector<std::string> absent_sources_;
 };
 

@@ -77,7 +77,8 @@ void note_decomposition(QuantReport& report, const Preset& preset, Workspace& wo
 
 void add_notes(QuantReport& report, const Preset& preset, Workspace& workspace) {
   for (const QuantPattern& pattern : preset.patterns)
-    check_names(pattern.pattern, workspace.operators(), workspace.context(), report.notes);
+    check_names(pattern.pattern, workspace.operators(), workspace.context(), report.notes,
+                preset.custom_operators);
   note_uncaptured_weights(report, workspace.operators());
   if (preset.operators_only && report.quantized_weight_bytes == 0)
     note_decomposition(report, preset, workspace);

@@ -9,6 +9,7 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "match/qdq_values.hpp"
 
 namespace fxpart {
 namespace {
@@ -34,7 +35,8 @@ Search::Search(Workspace& workspace, const Pattern& pattern, const MatchOptions&
 }
 
 Search::Marks Search::marks() const {
-  return {goals_.size(), members_.size(), placements_.size(), binding_trail_.size(), exposed_.size()};
+  return {goals_.size(),         members_.size(), placements_.size(),
+          binding_trail_.size(), exposed_.size(), uses_.size()};
 }
 
 void Search::undo(const Marks& marks) {
@@ -46,6 +48,7 @@ void Search::undo(const Marks& marks) {
   goals_.resize(marks.goals);
   placements_.resize(marks.placements);
   exposed_.resize(marks.exposed);
+  uses_.resize(marks.uses);
 }
 
 void Search::spend(std::size_t steps) {
@@ -61,7 +64,9 @@ void Search::spend(std::size_t steps) {
 
 Search::GoalIndex Search::push(Goal::Task task, const Instruction* instruction, const Operand& operand,
                                GoalIndex next) {
-  goals_.push_back({task, instruction, operand, next});
+  const std::size_t own_calls = task == Goal::Task::test ? 0 : instruction->fewest_calls;
+  goals_.push_back(
+      {task, instruction, operand, next, own_calls + (next != no_goal ? goals_[next].calls_left : 0)});
   return static_cast<GoalIndex>(goals_.size() - 1);
 }
 
@@ -81,6 +86,7 @@ void Search::search_from(Node anchor) {
       if (finish()) choices_.resize(choices_before_last_root_);
     } else {
       const Goal goal = goals_[current];
+      calls_left_ = goal.calls_left;
       if (option + 1 < count_options(goal, option == 0)) choices_.push_back({current, option + 1, marks()});
       current = goal.next;
       if (attempt(goal, std::exchange(option, 0), current)) continue;
@@ -153,6 +159,12 @@ std::vector<Node> Search::root_candidates(const Instruction& root) {
   }
   std::unordered_set<Node> seen;
   candidates.push_back(shared);
+  if (const Node quantized = first_operand(shared);
+      quantized && workspace_.operators()[shared].role == Role::dequantize) {
+    spend(quantized.users().size());
+    std::ranges::copy_if(quantized.users(), std::back_inserter(candidates),
+                         [&](Node twin) { return is_same_value(twin, shared, workspace_.operators()); });
+  }
   for (std::size_t distance = 0, first = 0; distance <= root.reach && first < candidates.size(); ++distance) {
     const std::size_t last = candidates.size();
     for (std::size_t i = std::exchange(first, last); i < last; ++i) {
@@ -183,28 +195,45 @@ bool Search::attempt_root(const Goal& goal, std::size_t option, GoalIndex& next)
   return true;
 }
 
+bool Search::agrees(const Binding& bound, const Binding& found) const {
+  if (bound.node || found.node) return is_same_value(bound.node, found.node, workspace_.operators());
+  return bound.argument == found.argument ||
+         (bound.argument != nullptr && found.argument != nullptr && *bound.argument == *found.argument);
+}
+
 bool Search::attempt_named(const Goal& goal, GoalIndex& next) {
+  static const Argument none;
   const Instruction& instruction = *goal.instruction;
   const std::string& name = instruction.pattern->name;
   const Operand& operand = goal.operand;
   const bool is_hidden = name.starts_with('#');
-  Binding& binding = bindings_[instruction.slot];
-  if (!operand.node && !is_hidden) {
+  Binding found{.node = operand.node, .owner = operand.owner};
+  if (!operand.node && program_.takes_any_argument(instruction.slot))
+    found.argument = operand.argument != nullptr ? operand.argument : &none;
+  if (!found.is_bound() && !is_hidden) {
     return fail(operand.owner, [&] {
       return fmt::format("{}, and the pattern needs a node for {}", operand.describe(), name);
     });
   }
-  if (binding.node && binding.node != operand.node) {
+  Binding& binding = bindings_[instruction.slot];
+  if (binding.is_bound() && !agrees(binding, found)) {
+    const auto shown = [](const Binding& one) {
+      if (one.node) return std::string(one.node.name());
+      return one.argument != nullptr ? to_string(*one.argument, one.owner) : "a constant";
+    };
     return fail(operand.place(), [&] {
-      const std::string found = operand.node ? std::string(operand.node.name()) : "a constant";
-      return fmt::format("{} must be one node, and is both {} and {}",
-                         is_hidden ? "a definition's argument" : name, binding.node.name(), found);
+      return fmt::format("{} must be one {}, and is both {} and {}",
+                         is_hidden ? "a definition's argument" : name, binding.node ? "node" : "value",
+                         shown(binding), shown(found));
     });
   }
-  const bool defines = !instruction.operands.empty() && (!binding.node || binding.definition != &instruction);
-  if (!binding.node || defines) {
+  if (keeps_uses_ && !is_hidden) uses_.push_back({name, operand.owner});
+  const bool defines =
+      !instruction.operands.empty() && (!binding.is_bound() || binding.definition != &instruction);
+  if (!binding.is_bound() || defines) {
     binding_trail_.emplace_back(instruction.slot, binding);
-    binding = {operand.node, defines ? &instruction : nullptr};
+    binding = found;
+    binding.definition = defines ? &instruction : nullptr;
   }
   if (defines) next = push(Goal::Task::match, instruction.operands.front(), operand, next);
   return true;
@@ -242,7 +271,8 @@ bool Search::attempt_call(const Goal& goal, std::size_t option, GoalIndex& next)
       atom.partition != nullptr ? std::span(atom.partition->nodes) : std::span(&atom.op, 1);
   spend(nodes.size());
   if (!std::ranges::all_of(nodes, [&](Node member) { return claim(member); })) return false;
-  placements_.push_back({node, atom});
+  const std::size_t required_before = placements_.empty() ? 0 : placements_.back().required_calls;
+  placements_.push_back({node, atom, required_before + (count == Count::one ? 1 : 0)});
   // The first argument goes first, except that named arguments, being mostly constants, are cheaper still.
   const std::size_t positional = call.pattern->children.size();
   for (std::size_t i = call.operands.size(); i-- > 0;) {

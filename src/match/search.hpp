@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -17,6 +18,13 @@
 #include "match/workspace.hpp"
 
 namespace fxpart {
+
+/// One place at which a match uses a capture. One tensor may be two captures, each with its own readers.
+struct CaptureUse {
+  std::string_view name;
+  /// Null for the pattern's output.
+  Node reader;
+};
 
 /// Matches one pattern by backtracking. The goals that remain are a linked list whose tails are shared, and
 /// all bindings go on trails, so going back to a choice is cutting each back to a mark. It never recurses.
@@ -38,6 +46,12 @@ class Search {
 
   [[nodiscard]] const Program& program() const { return program_; }
 
+  /// Makes later runs keep what `uses_in` returns for each of their matches.
+  void keep_uses() { keeps_uses_ = true; }
+  [[nodiscard]] const std::vector<CaptureUse>& uses_in(const Match& match) const {
+    return uses_by_match_.at(match.nodes);
+  }
+
  private:
   using GoalIndex = std::uint32_t;
   static constexpr GoalIndex no_goal = std::numeric_limits<GoalIndex>::max();
@@ -48,10 +62,12 @@ class Search {
     const Instruction* instruction;
     Operand operand;
     GoalIndex next;
+    /// The fewest calls that it and the goals after it still have to match.
+    std::size_t calls_left;
   };
 
   struct Marks {
-    std::size_t goals, members, placements, bindings, exposed;
+    std::size_t goals, members, placements, bindings, exposed, uses;
   };
 
   struct Choice {
@@ -64,12 +80,19 @@ class Search {
   struct Placement {
     Node node;
     Atom atom;
+    /// How many of the placements up to this one are of calls that are not optional.
+    std::size_t required_calls;
   };
 
   struct Binding {
     Node node;
     /// The named pattern that has been matched against it, if any.
     const Instruction* definition = nullptr;
+    /// In place of `node`, for a constant or a list.
+    const Argument* argument = nullptr;
+    Node owner{};
+
+    [[nodiscard]] bool is_bound() const { return node || argument != nullptr; }
   };
 
   using Omitted = MissTable::Omitted;
@@ -88,6 +111,7 @@ class Search {
   bool attempt(const Goal& goal, std::size_t option, GoalIndex& next);
   bool attempt_root(const Goal& goal, std::size_t option, GoalIndex& next);
   bool attempt_named(const Goal& goal, GoalIndex& next);
+  [[nodiscard]] bool agrees(const Binding& bound, const Binding& found) const;
   bool attempt_call(const Goal& goal, std::size_t option, GoalIndex& next);
   [[nodiscard]] Node sure_outside_reader(Node node) const;
   bool should_repeat(const Instruction& call, Node node, std::size_t option);
@@ -98,6 +122,8 @@ class Search {
 
   /// Judges a complete assignment, and records it if it is a match.
   bool finish();
+  void join(Node node);
+  void join_inner_qdq();
   bool check_escapes();
   bool check_inner_value(Node member);
   bool check_convexity();
@@ -130,6 +156,8 @@ class Search {
   /// Whether the lookahead rules the current anchor out.
   bool is_hopeless_ = false;
   std::size_t steps_ = 0;
+  /// That of the goal at hand.
+  std::size_t calls_left_ = 0;
 
   std::vector<Goal> goals_;
   std::vector<Choice> choices_;
@@ -149,6 +177,9 @@ class Search {
   std::vector<Node> scratch_;
   std::vector<std::vector<Node>> matched_roots_;
   std::vector<Match> found_;
+  bool keeps_uses_ = false;
+  std::vector<CaptureUse> uses_;
+  std::map<std::vector<Node>, std::vector<CaptureUse>> uses_by_match_;
 };
 
 template <class Reason>
@@ -156,8 +187,10 @@ bool Search::fail(Node node, const Reason& reason, bool is_complete, Omitted omi
   if (misses_ == nullptr || (placements_.empty() && !is_member_[node.index()] && !is_complete)) return false;
   const std::size_t score =
       (placements_.size() * score_per_call) + (is_complete ? score_per_call - 1 : binding_trail_.size());
-  if (misses_->may_improve(roots_.front(), node, score, members_))
-    misses_->keep({roots_.front(), node, is_member_[node.index()], reason(), omitted}, score);
+  if (!misses_->may_improve(roots_.front(), node, score, members_)) return false;
+  const bool is_near =
+      is_complete || (!placements_.empty() && placements_.back().required_calls > calls_left_);
+  misses_->keep({roots_.front(), node, is_member_[node.index()], reason(), omitted, is_near}, score);
   return false;
 }
 

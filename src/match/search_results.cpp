@@ -8,6 +8,7 @@
 
 #include "fxpart/connectivity.hpp"
 #include "graph/calls.hpp"
+#include "match/qdq_values.hpp"
 #include "match/search.hpp"
 #include "support/text.hpp"
 
@@ -53,6 +54,7 @@ std::vector<Match> Search::run(MissTable* misses) {
   misses_ = misses;
   steps_ = 0;
   followed_runs_.clear();
+  uses_by_match_.clear();
   shares_failures_ = false;
   is_enclosed_.assign(program_.has_repetition() ? workspace_.graph().size() : 0, false);
   // With a repetition, anchors are tried from last to first. The longest match is then found first, and the
@@ -87,14 +89,38 @@ bool Search::finish() {
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read.
   for (std::size_t i = 0; i < members_.size(); ++i) {
     for (const Node user : workspace_.attached_users(members_[i])) {
-      if (!user.is_getitem() || is_member_[user.index()]) continue;
-      is_member_[user.index()] = true;
-      members_.push_back(user);
+      if (user.is_getitem()) join(user);
     }
   }
+  if (options_.through_qdq) join_inner_qdq();
   if (!check_escapes() || !check_convexity()) return false;
   record();
   return true;
+}
+
+void Search::join(Node node) {
+  if (is_member_[node.index()]) return;
+  is_member_[node.index()] = true;
+  members_.push_back(node);
+}
+
+/// Takes in the nodes that quantize a member's result and dequantize it for another member.
+void Search::join_inner_qdq() {
+  const Operators& operators = workspace_.operators();
+  std::vector<Node>& between = scratch_;
+  between.clear();
+  for (const Node member : members_) {
+    for (const Node input : member.inputs()) {
+      const Node source = requantized_source(input, operators);
+      if (!source || !is_member_[source.index()]) continue;
+      between.insert(between.end(), {input, first_operand(input)});
+      for (const Node parameter : input.inputs()) {
+        if (operators[producer_of(parameter)].role == Role::choose_qparams)
+          append_with_getitems(producer_of(parameter), between);
+      }
+    }
+  }
+  for (const Node node : between) join(node);
 }
 
 /// Also takes in the assertions on inner values, which would otherwise keep every cast from matching.
@@ -103,7 +129,7 @@ bool Search::check_escapes() {
   readable.insert(readable.end(), roots_.begin(), roots_.end());
   sort_unique(readable);
   const auto given = std::ssize(readable);
-  for (const auto& [node, atom] : placements_) {
+  for (const auto& [node, atom, required_calls] : placements_) {
     if (!std::binary_search(readable.begin(), readable.begin() + given, node)) continue;
     if (atom.partition != nullptr) {
       readable.insert(readable.end(), atom.partition->nodes.begin(), atom.partition->nodes.end());
@@ -129,10 +155,7 @@ bool Search::check_escapes() {
 
 bool Search::check_inner_value(Node member) {
   const auto is_in_or_joins = [&](Node user) -> bool {
-    if (!is_member_[user.index()] && workspace_.operators()[user].role == Role::assertion) {
-      is_member_[user.index()] = true;
-      members_.push_back(user);
-    }
+    if (workspace_.operators()[user].role == Role::assertion) join(user);
     return is_member_[user.index()];
   };
   if (options_.allow_escapes) {
@@ -171,11 +194,14 @@ void Search::record() {
   check_room(found_.size(), workspace_.context().limits);
   matched_roots_.push_back(roots_);
   Match& match = found_.emplace_back(Match{make_region(members_)});
+  if (keeps_uses_) uses_by_match_.try_emplace(match.nodes, uses_);
   match.captures.reserve(bindings_.size());
   for (std::size_t slot = 0; slot < bindings_.size(); ++slot) {
     const std::string& name = program_.capture_names()[slot];
-    if (bindings_[slot].node && !name.starts_with('#'))
-      match.captures.push_back({name, bindings_[slot].node});
+    const Binding& binding = bindings_[slot];
+    if (name.starts_with('#')) continue;
+    if (binding.node) match.captures.push_back({name, binding.node});
+    if (binding.argument != nullptr) match.arguments.push_back({name, *binding.argument, binding.owner});
   }
   if (program_.has_repetition() && roots_.size() == 1) mark_enclosed(match);
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "fxpart/fields.hpp"
@@ -20,6 +21,8 @@ void list_matches(Page& page, std::span<const Match> matches) {
     captures.reserve(match.captures.size());
     for (const auto& [name, node] : match.captures)
       captures.push_back(fmt::format("{}={}", name, node.is_state() ? node.state().name : node.name()));
+    for (const auto& [name, value, owner] : match.arguments)
+      captures.push_back(fmt::format("{}={}", name, to_string(value, owner)));
     rows.push_back({std::to_string(rows.size()), match.nodes.front().subgraph().path, common_module(match),
                     page.names(match.nodes), fmt::format("{}", fmt::join(captures, ", "))});
   }
@@ -57,14 +60,16 @@ void list_quant_matches(Page& page, const std::vector<QuantMatch>& matches) {
     ++counts[match.pattern];
     rows.push_back({match.pattern, match.nodes.front().subgraph().path, page.names(match.nodes),
                     page.names(match.activations), weight_names(page, match.weights),
-                    weight_names(page, match.biases), page.names(match.output_nodes)});
+                    weight_names(page, match.biases), page.names(match.float_inputs),
+                    page.names(match.output_nodes)});
   }
   std::vector<std::string> totals;
   totals.reserve(counts.size());
   for (const auto& [pattern, count] : counts) totals.push_back(fmt::format("{} {}", count, pattern));
   page.heading(fmt::format("{}{}{}", text::counted(matches.size(), "match"), totals.empty() ? "" : ": ",
                            fmt::join(totals, ", ")));
-  page.excerpt({"pattern", "graph", "nodes", "activation", "weight", "bias", "output"}, std::move(rows));
+  page.excerpt({"pattern", "graph", "nodes", "activation", "weight", "bias", "float", "output"},
+               std::move(rows));
 }
 
 std::int64_t state_bytes(const std::vector<const Unquantized*>& group) {
@@ -104,6 +109,21 @@ void list_unquantized(Page& page, const std::vector<Unquantized>& unquantized, b
   }
   page.table({"operator", "node", groups.size() < unquantized.size() ? "reason for the first" : "reason"},
              std::move(rows));
+}
+
+void list_state(Page& page, const std::vector<Node>& tensors, std::string_view what) {
+  if (tensors.empty()) return;
+  StateSum sum;
+  std::vector<Row> rows;
+  for (const Node state : tensors) {
+    sum.add(state);
+    const Value& value = state.value();
+    rows.push_back({std::string(state.state().name), to_string(value),
+                    byte_size(value.bytes(), value.known_bytes() ? 0 : 1)});
+  }
+  page.heading(fmt::format("{} {} ({})", text::counted(tensors.size(), "stored tensor"), what,
+                           byte_size(sum.bytes(), sum.unknown())));
+  page.excerpt({"name", "type", ">size"}, std::move(rows));
 }
 
 }  // namespace
@@ -172,6 +192,8 @@ std::string to_text(const QuantReport& report, TextStyle style) {
                         {"weights", weight_share(report)}});
   list_quant_matches(page, report.matches);
   list_unquantized(page, report.unquantized, style.full);
+  list_state(page, report.uncovered_weights, "not covered");
+  list_state(page, report.unread_state, "that nothing reads");
   if (!report.shared_qparams.empty()) {
     page.heading(fmt::format("{} of tensors with one scale and zero point",
                              text::counted(report.shared_qparams.size(), "group")));
@@ -207,6 +229,54 @@ Record describe_weight(const Weight& weight) {
            json_only("bytes_known", value.known_bytes().has_value())}};
 }
 
+/// As graph JSON writes an argument, and as Python's `Node.args` gives it.
+struct ArgumentDescriber {
+  Node owner;
+
+  Datum operator()(std::monostate /*none*/) const { return {}; }
+  Datum operator()(bool flag) const { return flag; }
+  Datum operator()(std::int64_t number) const { return number; }
+  Datum operator()(const std::string& text) const { return text; }
+  Datum operator()(NodeId id) const { return annotated({{"node", owner.resolve(id)}}); }
+  Datum operator()(const Literal& literal) const {
+    return Record{"Literal", {renamed("literal", "text", literal.text)}};
+  }
+  Datum operator()(double number) const {
+    if (std::isfinite(number)) return number;
+    return annotated({python_only("value", number), json_only("float", fmt::format("{}", number))});
+  }
+  Datum operator()(const Argument::List& items) const {
+    return list_of(items, [*this](const Argument& item) { return std::visit(*this, item.variant()); });
+  }
+  Datum operator()(const Argument::Dict& entries) const {
+    Record record = object();
+    for (const auto& [key, value] : entries)
+      record.fields.push_back({key, std::visit(*this, value.variant())});
+    return annotated({{"dict", std::move(record)}});
+  }
+};
+
+Record describe_edge(const QuantEdge& edge) {
+  return {"QuantEdge", {{"tensor", edge.tensor}, {"reader", edge.reader}}};
+}
+
+Record describe_quantized_edge(const QuantizedEdge& edge) {
+  const bool is_fixed = edge.treatment == Treatment::fixed;
+  return extended(describe_edge(edge), "QuantizedEdge",
+                  {graph_of(edge.tensor),
+                   {"treatment", to_string(edge.treatment)},
+                   {"config", edge.config},
+                   {"axis", edge.axis},
+                   {"sources", list_of(edge.sources, describe_edge)},
+                   {"scale", is_fixed ? Datum(edge.scale) : Datum()},
+                   {"zero_point", is_fixed ? Datum(edge.zero_point) : Datum()}});
+}
+
+Record describe_stored_tensor(Node state) {
+  const std::optional<std::int64_t> bytes = state.value().known_bytes();
+  return {"StoredTensor", {graph_of(state), {"node", state}, {"name", state.state().name}, {"bytes", bytes}}};
+}
+
 Record describe_unquantized(const Unquantized& left) {
   return {"Unquantized",
           {graph_of(left.node),
@@ -227,7 +297,11 @@ Record describe(const Sequences& sequences) {
 Record describe(const Match& match) {
   Record captures = object();
   for (const auto& [name, node] : match.captures) captures.fields.push_back({name, node});
-  return extended(describe(static_cast<const Region&>(match)), "Match", {{"captures", std::move(captures)}});
+  Record arguments = object();
+  for (const auto& [name, value, owner] : match.arguments)
+    arguments.fields.push_back({name, std::visit(ArgumentDescriber{owner}, value.variant())});
+  return extended(describe(static_cast<const Region&>(match)), "Match",
+                  {{"captures", std::move(captures)}, {"arguments", std::move(arguments)}});
 }
 
 Record describe(const Miss& miss) {
@@ -254,6 +328,7 @@ Record describe(const QuantMatch& match) {
       json_group("roles", {renamed("activation", "activations", match.activations),
                            renamed("weight", "weights", list_of(match.weights, describe_weight)),
                            renamed("bias", "biases", list_of(match.biases, describe_weight)),
+                           renamed("float", "float_inputs", match.float_inputs),
                            json_only("output", match.output_nodes)});
   return extended(describe(static_cast<const Match&>(match)), "QuantMatch",
                   {{"pattern", match.pattern}, roles, python_only("shares_qparams", match.shares_qparams)});
@@ -274,6 +349,9 @@ Record describe(const QuantReport& report) {
            {"shared_qparams", list_of(report.shared_qparams, located_group)},
            {"quantized_clusters", report.quantized_clusters},
            {"float_islands", report.float_islands},
+           {"edges", list_of(report.edges, describe_quantized_edge)},
+           {"uncovered_weights", list_of(report.uncovered_weights, describe_stored_tensor)},
+           {"unread_state", list_of(report.unread_state, describe_stored_tensor)},
            json_only("notes", report.notes)}};
 }
 

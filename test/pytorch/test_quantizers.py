@@ -1,40 +1,18 @@
-"""fxpart inside torchao's X86 quantizer, and its own quantizer beside ExecuTorch's."""
+"""fxpart inside torchao's X86 quantizer, and its presets beside their peers. full_peers.py has the slow cases."""
 
 import copy
 import re
-import runpy
 import unittest
-import warnings
 from unittest import mock
 
 import fxpart.fx
 import torch
-from command import ROOT
-from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 from fxpart.quantizer import PresetQuantizer
+from quantizing import PEERS, PeerTest, Upsampler, export, listing, quantize
 from test_peers import QuantizerCorners
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, prepare_qat_pt2e
-from torchao.quantization.pt2e.quantizer import ComposableQuantizer
+from torch import nn
 from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
 from zoo import exported, model
-
-
-def quantize(program, quantizer, inputs):
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        prepared = prepare_pt2e(program.module(), quantizer)
-        prepared(*inputs)
-        return convert_pt2e(prepared)
-
-
-def listing(module):
-    """Each quantize and dequantize node, with its readers and its arguments, scale and zero point among them."""
-    nodes = [node for node in module.graph.nodes if str(node.target).startswith("quantized_decomposed.")]
-    # ExecuTorch also makes buffers of the numbers that stay in float, and so numbers them differently.
-    return [re.sub(r"_tensor_constant_\d+", "constant", f"{n} {n.target}{n.args} {list(n.users)}") for n in nodes]
-
-
-def count(module, word):
-    return sum(word in line.split()[0] for line in listing(module))
 
 
 class X86(unittest.TestCase):
@@ -65,75 +43,61 @@ class X86(unittest.TestCase):
         print(f"X86InductorQuantizer annotates the same {len(expected)} nodes")
 
 
-class Preset(unittest.TestCase):
-    def check_against_executorch(self, strict_program, programs, inputs, **options):
-        config = xnnpack.get_symmetric_quantization_config(**options)
-        expected = quantize(strict_program, xnnpack.XNNPACKQuantizer().set_global(config), inputs)
-        self.assertGreater(count(expected, "dequantize"), 3)
-        fresh = [torch.randn_like(tensor) for tensor in inputs]
-        for program in programs:
-            found = quantize(program, PresetQuantizer("xnnpack", config if options else None), inputs)
-            self.assertEqual(listing(found), listing(expected))
-            torch.testing.assert_close(found(*fresh), expected(*fresh), rtol=0, atol=0)
-        return count(expected, "quantize")
+class Peers(PeerTest):
+    def test_resnet(self):
+        strict, default = exported("resnet18", strict=True), exported("resnet18")
+        for preset in PEERS:
+            with self.subTest(preset):
+                self.check_against_peer(preset, strict, [default], model("resnet18")[1])
 
-    def test_xnnpack_is_executorchs_quantizer(self):
-        for name in ("resnet18", "mobilenet_v3"):
-            with self.subTest(name):
-                strict = exported(name, strict=True)
-                total = self.check_against_executorch(strict, [strict, exported(name)], model(name)[1])
-                print(f"{name}: the same {total} quantize and dequantize nodes as ExecuTorch")
-
-    def test_per_channel_and_dynamic_configurations(self):
-        program = exported("classifier", strict=True)
-        self.check_against_executorch(program, [program], model("classifier")[1], is_per_channel=True)
-        program = exported("decoder", strict=True)
-        self.check_against_executorch(program, [program], model("decoder")[1], is_dynamic=True)
+    def test_every_kind_of_convolution(self):
+        torch.manual_seed(0)
+        module, inputs = Upsampler().eval(), (torch.randn(2, 3, 8, 8),)
+        strict, default = export(module, inputs, strict=True), export(module, inputs)
+        for preset, options in (
+            ("xnnpack", {"is_per_channel": True}),
+            ("xnnpack", {"is_per_channel": True, "is_dynamic": True}),
+            ("x86", {}),
+            ("x86", {"is_dynamic": True}),
+        ):
+            with self.subTest(preset, **options):
+                self.check_against_peer(preset, strict, [default], inputs, **options)
 
     def test_scalars_shared_weights_and_cat(self):
         inputs = (torch.randn(1, 2, 4, 4),)
-        program = torch.export.export(QuantizerCorners().eval(), inputs, strict=True)
-        self.check_against_executorch(program, [program], inputs, is_per_channel=False)
+        program = export(QuantizerCorners().eval(), inputs, strict=True)
+        self.check_against_peer("xnnpack", program, [program], inputs)
 
     def test_quantization_aware_training(self):
-        config, (module, inputs) = xnnpack.get_symmetric_quantization_config(is_qat=True), model("classifier")
-        results = []
-        for quantizer in (PresetQuantizer("xnnpack", config), xnnpack.XNNPACKQuantizer().set_global(config)):
-            program = torch.export.export(copy.deepcopy(module), inputs, strict=True)
-            prepared = prepare_qat_pt2e(program.module(), quantizer)
-            prepared(*inputs)
-            results.append(listing(convert_pt2e(prepared)))
-        self.assertGreater(len(results[0]), 20)
-        self.assertEqual(*results)
+        """Compares the annotations, since it is torchao's work after them that is slow."""
 
-    def test_other_presets_keep_the_model_close(self):
-        for name, preset in (("decoder", "transformer"), ("classifier", ROOT / "examples" / "npu_preset.json")):
-            module, inputs = model(name)
-            quantizer = PresetQuantizer(preset)
-            quantized = quantize(exported(name), quantizer, inputs)
-            self.assertGreater(count(quantized, "dequantize"), len(quantizer.report.matches))
-            torch.testing.assert_close(quantized(*inputs), module(*inputs), rtol=0, atol=0.05)
+        def annotations(quantizer):
+            module = quantizer.transform_for_annotation(copy.deepcopy(program.module()))
+            marks = {node: node.meta.get("quantization_annotation") for node in quantizer.annotate(module).graph.nodes}
+            edges = {
+                (node.name, tensor and tensor.name): getattr(spec, "ch_axis", None) or getattr(spec, "qscheme", None)
+                for node, mark in marks.items()
+                for tensor, spec in ([*mark.input_qspec_map.items(), (None, mark.output_qspec)] if mark else [])
+                if spec is not None
+            }
+            # A shared spec may stand where the peer repeats an equal one, so only the weights' are compared.
+            return {edge: how if "weight" in str(edge[1]) else None for edge, how in edges.items()}
 
-    def test_filters_and_composition(self):
-        head = PresetQuantizer(
-            "xnnpack",
-            xnnpack.get_symmetric_quantization_config(is_per_channel=True),
-            fxpart.ModuleSelection(modules=["head"]),
-        )
-        for quantizer, convolutions in ((head, 0), (ComposableQuantizer([head, PresetQuantizer("xnnpack")]), 3)):
-            quantized = quantize(exported("classifier"), quantizer, model("classifier")[1])
-            weights = [str(n.args[1].target) for n in quantized.graph.nodes if n.name.startswith(("conv2d", "linear"))]
-            self.assertEqual(
-                [sum(f"dequantize_per_{kind}" in w for w in weights) for kind in ("channel", "tensor")],
-                [2, convolutions],
-            )
+        program = export(Upsampler().train(), (torch.randn(2, 3, 8, 8),), strict=True)
+        for preset, options in (("xnnpack", {"is_per_channel": True}), ("x86", {})):
+            with self.subTest(preset):
+                make_peer, make_config = PEERS[preset]
+                config = make_config(is_qat=True, **options)
+                expected = annotations(make_peer().set_global(config))
+                self.assertGreater(len(expected), 20)
+                self.assertEqual(annotations(PresetQuantizer(preset, config)), expected)
 
-    def test_mistakes_show_at_once(self):
-        self.assertRaisesRegex(fxpart.QueryError, "xnnpack", PresetQuantizer, "xnpack")
-        self.assertRaisesRegex(TypeError, "QuantizationConfig", PresetQuantizer, "xnnpack", "int8")
-
-    def test_the_example(self):
-        with mock.patch("builtins.print"):
-            example = runpy.run_path(str(ROOT / "examples" / "quantize.py"))
-        self.assertGreater(count(example["quantized"], "dequantize"), 5)
-        self.assertLess(example["error"], 0.01)
+    def test_configurations_by_module(self):
+        make_peer, make_config = PEERS["xnnpack"]
+        channels, dynamic = make_config(is_per_channel=True), make_config(is_dynamic=True)
+        peer = make_peer().set_global(make_config()).set_module_name("stem", channels).set_module_type(nn.Linear, dynamic)
+        ours = PresetQuantizer("xnnpack", make_config(), module_configs={"stem": channels, nn.Linear: dynamic})
+        program, inputs = exported("classifier", strict=True), model("classifier")[1]
+        expected = listing(quantize(program, peer, inputs))
+        self.assertTrue(all(any(word in line for line in expected) for word in ("per_channel", "choose_qparams")))
+        self.assertEqual(listing(quantize(program, ours, inputs)), expected)

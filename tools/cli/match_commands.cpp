@@ -27,6 +27,7 @@ void run_match(Session& session) {
   const Pattern pattern = Pattern::parse(options.pattern);
   MatchOptions match = options.match;
   match.commutative = !options.exact_order;
+  match.through_qdq = !options.through.empty();
   match.filter = session.filter();
   const Matches found = find_matches(session.graph(), pattern, match, session.context());
   Session::note(found.notes);
@@ -94,6 +95,10 @@ void add_matching(CLI::App& app, Options& options) {
              "Let nodes outside a match read its inner values");
   match.flag("--allow-non-convex", options.match.allow_non_convex,
              "Let a path or an ordering leave a match and return");
+  match
+      .commas("--through", options.through, "KIND",
+              "Step over qdq (quantize and dequantize) between two calls")
+      .one_of({"qdq"});
   match.flag("--exact-order", options.exact_order, "Do not swap the operands of add, mul and their like");
   match.flag("--operators-only", options.match.operators_only,
              "Do not let a bare name match a decomposed call");
@@ -105,7 +110,7 @@ void add_matching(CLI::App& app, Options& options) {
                 "  fxpart quant model.pt2 --preset xnnpack\n"
                 "  fxpart quant model.pt2 --preset my_npu.json --exclude-module head");
   quant.reads_graph().selects_modules().counts("matches");
-  quant.text("--preset", options.preset, "PRESET", "xnnpack, transformer, or the path of a preset file")
+  quant.text("--preset", options.preset, "PRESET", "xnnpack, x86, transformer, or the path of a preset file")
       .required();
 
   Command presets(app, options, "presets", run_presets, "List the built-in presets, or print one",

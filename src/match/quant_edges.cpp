@@ -1,0 +1,272 @@
+#include "match/quant_edges.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+#include "fxpart/error.hpp"
+#include "match/qdq_values.hpp"
+#include "match/quant_rules.hpp"
+#include "match/weight_axis.hpp"
+#include "match/weights.hpp"
+
+namespace fxpart {
+namespace {
+
+bool is_bias(Treatment treatment) {
+  return treatment == Treatment::bias || treatment == Treatment::derived_bias;
+}
+
+/// The names under which a match has captured a tensor.
+std::vector<std::string_view> names_of(Node tensor, const Match& match, const Operators& operators) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, node] : match.captures) {
+    if (is_same_value(node, tensor, operators)) names.emplace_back(name);
+  }
+  return names;
+}
+
+class EdgeDrafter {
+ public:
+  EdgeDrafter(const QuantMatch& match, std::span<const CaptureUse> uses, const QuantPattern& pattern,
+              const QuantConfig& config, const Operators& operators)
+      : match_(match),
+        uses_(uses),
+        pattern_(pattern),
+        config_(config),
+        operators_(operators),
+        activations_(match.activations.begin(), match.activations.end()) {}
+
+  std::vector<DraftEdge> run() {
+    for (const Node call : match_.nodes) {
+      if (operators_[call].is_qdq() || operators_[call].role == Role::assertion) continue;
+      const auto first = std::ssize(drafts_);
+      for (const Node input : call.inputs()) add_input(input, call);
+      std::stable_partition(drafts_.begin() + first, drafts_.end(),
+                            [](const DraftEdge& draft) { return !is_bias(draft.edge.treatment); });
+      if (config_.outputs && is_observable(call) && std::ranges::binary_search(match_.output_nodes, call))
+        add_activation({call, {}}, pattern_.output, {});
+    }
+    settle_derived_biases();
+    return std::move(drafts_);
+  }
+
+ private:
+  /// The capture that decides how `reader` gets a tensor. Of those that it has there, one with a stated rule
+  /// comes first, then one with a role in its name. Empty if the tensor is not captured.
+  [[nodiscard]] std::string_view deciding_capture(Node tensor, Node reader) const {
+    const std::vector<std::string_view> names = names_of(tensor, match_, operators_);
+    const auto rank = [&](const CaptureUse& use) {
+      const std::string name(use.name);
+      return std::tuple(std::ranges::count(names, use.name) > 0, use.reader == reader,
+                        pattern_.tensors.contains(name),
+                        rule_of(pattern_, name).treatment != Treatment::activation);
+    };
+    return names.empty() ? std::string_view() : std::ranges::max(uses_, {}, rank).name;
+  }
+
+  void add_input(Node tensor, Node reader) {
+    if (!is_observable(tensor)) return;
+    const std::string_view capture = deciding_capture(tensor, reader);
+    const TensorRule& rule = rule_of(pattern_, std::string(capture));
+    if (rule.treatment == Treatment::weight) {
+      if (config_.weights) add_weight({tensor, reader}, rule, capture);
+    } else if (is_bias(rule.treatment)) {
+      drafts_.push_back({{{tensor, reader}, rule.treatment}, capture});
+    } else if (config_.inputs &&
+               (activations_.contains(tensor) || is_quantized_by_rule(pattern_, std::string(capture)))) {
+      add_activation({tensor, reader}, rule, capture);
+    }
+  }
+
+  void add_activation(QuantEdge edge, const TensorRule& own_rule, std::string_view capture) {
+    if (own_rule.treatment == Treatment::in_float) return;
+    const TensorRule* rule = &own_rule;
+    std::optional<std::string_view> group = capture.empty() ? std::nullopt : std::optional(capture);
+    if (own_rule.treatment == Treatment::shared) {
+      const std::string& leader = leader_of(pattern_, own_rule.sources.front());
+      rule = &rule_of(pattern_, leader);
+      group = leader;
+    }
+    if (pattern_.shares_qparams && rule->treatment == Treatment::activation) group = "";
+    QuantizedEdge made{edge, rule->treatment};
+    made.scale = rule->scale;
+    made.zero_point = rule->zero_point;
+    drafts_.push_back({std::move(made), capture, group});
+  }
+
+  void add_weight(QuantEdge edge, const TensorRule& rule, std::string_view capture) {
+    QuantizedEdge made{edge, Treatment::weight};
+    const std::optional<std::vector<Dim>>& shape = edge.tensor.value().shape;
+    const std::int64_t rank = shape ? std::ssize(*shape) : 0;
+    if (!rule.axis) {
+      if (rank >= 2) made.axis = output_channel_axis(edge.tensor, edge.reader, match_, operators_);
+    } else if (!shape) {
+      if (*rule.axis >= 0) made.axis = static_cast<std::size_t>(*rule.axis);
+    } else if (*rule.axis < -rank || *rule.axis >= rank) {
+      throw QueryError(fmt::format("the pattern {} quantizes {} along axis {}, but {} is {}", pattern_.name,
+                                   capture, *rule.axis, edge.tensor.name(), to_string(edge.tensor.value())));
+    } else if (rank >= 2) {
+      made.axis = static_cast<std::size_t>(*rule.axis + (*rule.axis < 0 ? rank : 0));
+    }
+    drafts_.push_back({std::move(made), capture});
+  }
+
+  /// A scale can be derived only from static scales that come before it. Any other bias is the
+  /// configuration's.
+  void settle_derived_biases() {
+    std::unordered_set<std::string_view> earlier;
+    for (DraftEdge& draft : drafts_) {
+      earlier.insert(draft.capture);
+      if (draft.edge.treatment != Treatment::derived_bias) continue;
+      const auto is_earlier = [&](const std::string& source) { return earlier.contains(source); };
+      if (config_.is_dynamic ||
+          !std::ranges::all_of(rule_of(pattern_, std::string(draft.capture)).sources, is_earlier))
+        draft.edge.treatment = Treatment::bias;
+    }
+    if (!config_.biases)
+      std::erase_if(drafts_, [](const DraftEdge& draft) { return draft.edge.treatment == Treatment::bias; });
+  }
+
+  const QuantMatch& match_;
+  std::span<const CaptureUse> uses_;
+  const QuantPattern& pattern_;
+  const QuantConfig& config_;
+  const Operators& operators_;
+  std::unordered_set<Node> activations_;
+  std::vector<DraftEdge> drafts_;
+};
+
+/// The first edge of a group gets the observer. torchao joins it with its producer's, so where one call has
+/// several edges of a group, one that is a quantized result goes first.
+void put_quantized_results_first(std::vector<DraftEdge>& drafts, const QuantizedResults& results) {
+  const auto first =
+      std::ranges::find_if(drafts, [](const DraftEdge& draft) { return draft.group.has_value(); });
+  if (first == drafts.end() || !first->edge.reader) return;
+  const auto preferred = std::find_if(first, drafts.end(), [&](const DraftEdge& draft) {
+    return draft.group == first->group && draft.edge.reader == first->edge.reader &&
+           results.all.contains(draft.edge.tensor);
+  });
+  if (preferred != drafts.end()) std::rotate(first, preferred, preferred + 1);
+}
+
+/// Whether the draft may keep the fixed parameters that its tensor comes with. They would clip any other
+/// input of its group.
+bool keeps_fixed_parameters(const DraftEdge& draft, const std::vector<DraftEdge>& drafts,
+                            const QuantizedResults& results) {
+  const QuantizedEdge& edge = draft.edge;
+  if (edge.treatment != Treatment::activation || !edge.reader || !results.fixed.contains(edge.tensor))
+    return false;
+  return !draft.group || std::ranges::none_of(drafts, [&](const DraftEdge& other) {
+    return other.group == draft.group && other.edge.reader && other.edge.tensor != edge.tensor;
+  });
+}
+
+}  // namespace
+
+bool may_be_tensor(Node node) {
+  return node.value().kind == ValueKind::tensor || node.value().kind == ValueKind::unknown;
+}
+
+bool is_observable(Node node) {
+  const std::string_view dtype = node.value().dtype;
+  if (!dtype.empty())
+    return node.value().kind == ValueKind::tensor &&
+           (dtype == "float32" || dtype == "float16" || dtype == "bfloat16" || dtype == "float64");
+  return may_be_tensor(node) && node.nested() == nullptr &&
+         std::ranges::none_of(node.users(), &Node::is_getitem);
+}
+
+QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators& operators) {
+  QuantMatch result{std::move(match), pattern.name};
+  result.shares_qparams = pattern.shares_qparams;
+  for (const auto& [name, node] : result.captures) {
+    const Treatment treatment = rule_of(pattern, name).treatment;
+    if (treatment == Treatment::weight) result.weights.push_back({node, trace_to_state(node, operators)});
+    if (is_bias(treatment)) result.biases.push_back({node, trace_to_state(node, operators)});
+  }
+  const auto sort_in = [&](Node input, bool counts_unnamed) {
+    std::vector<Treatment> treatments;
+    for (const std::string_view name : names_of(input, result, operators))
+      treatments.push_back(rule_of(pattern, std::string(name)).treatment);
+    if (std::erase(treatments, Treatment::in_float) > 0) {
+      result.float_inputs.push_back(input);
+      if (treatments.empty()) return;
+    }
+    const auto is_stored = [](Treatment one) { return one == Treatment::weight || is_bias(one); };
+    if (treatments.empty() ? counts_unnamed : std::ranges::none_of(treatments, is_stored))
+      result.activations.push_back(input);
+  };
+  for (const Node input : result.input_nodes) {
+    if (may_be_tensor(input)) sort_in(input, true);
+  }
+  // Where there is no weight, as in `x + self.offset`, state is an operand like any other.
+  for (const Node param : result.params) sort_in(param, result.weights.empty() && result.biases.empty());
+  return result;
+}
+
+std::vector<DraftEdge> draft_edges(const QuantMatch& match, std::span<const CaptureUse> uses,
+                                   const QuantPattern& pattern, const QuantConfig& config,
+                                   const Operators& operators) {
+  return EdgeDrafter(match, uses, pattern, config, operators).run();
+}
+
+std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const QuantPattern& pattern,
+                                      QuantizedResults& results) {
+  put_quantized_results_first(drafts, results);
+  struct Leader {
+    QuantEdge edge;
+    bool is_fixed;
+  };
+  std::unordered_map<std::string_view, Leader> leaders;
+  std::unordered_map<std::string_view, QuantEdge> first_of_capture;
+  std::vector<QuantizedEdge> edges;
+  for (const DraftEdge& draft : drafts) {
+    QuantizedEdge& edge = edges.emplace_back(draft.edge);
+    first_of_capture.try_emplace(draft.capture, edge);
+    bool is_fixed = edge.treatment == Treatment::fixed;
+    if (edge.treatment == Treatment::derived_bias) {
+      for (const std::string& source : rule_of(pattern, std::string(draft.capture)).sources)
+        edge.sources.push_back(first_of_capture.at(source));
+    } else if (const auto leader = draft.group ? leaders.find(*draft.group) : leaders.end();
+               leader != leaders.end()) {
+      edge.treatment = Treatment::shared;
+      edge.sources = {leader->second.edge};
+      is_fixed = leader->second.is_fixed;
+    } else if (keeps_fixed_parameters(draft, drafts, results)) {
+      edge.treatment = Treatment::shared;
+      edge.sources = {{edge.tensor, {}}};
+      is_fixed = true;
+    }
+    if (draft.group) leaders.try_emplace(*draft.group, Leader{edge, is_fixed});
+    if (is_fixed && !edge.reader) results.fixed.insert(edge.tensor);
+  }
+  return edges;
+}
+
+bool is_quantized_already(const QuantEdge& edge, const Operators& operators) {
+  if (edge.reader) return operators[edge.tensor].role == Role::dequantize;
+  const auto has_role = [&](Role role) {
+    return [&operators, role](Node user) { return operators[user].role == role; };
+  };
+  const auto computes_in_float = [&](Node user) {
+    return !operators[user].is_qdq() && !has_role(Role::assertion)(user) && !has_role(Role::size)(user);
+  };
+  return std::ranges::any_of(edge.tensor.users(), has_role(Role::quantize)) &&
+         std::ranges::none_of(edge.tensor.users(), computes_in_float);
+}
+
+bool is_quantized_already(const Weight& weight, const Operators& operators) {
+  if (weight.state && !is_observable(weight.state)) return true;
+  for (Node node = weight.node; node && node.is_call(); node = first_operand(producer_of(node))) {
+    const Role role = operators[producer_of(node)].role;
+    if (role == Role::dequantize || role == Role::quantize) return true;
+    if (role != Role::view && role != Role::cast) break;
+  }
+  return false;
+}
+
+}  // namespace fxpart

@@ -1,0 +1,127 @@
+// Captured constants, conditions on sizes, and the values of a quantized graph.
+
+#include <fmt/format.h>
+
+#include "fxpart/json.hpp"
+#include "support.hpp"
+
+namespace fxpart::test {
+namespace {
+
+std::string hits(const Graph& graph, const std::string& pattern, const MatchOptions& options = {}) {
+  return members(find_matches(graph, pattern, options).matches);
+}
+
+/// `relu` of a tensor of 3 by `rows`, which is symbolic if it has a range.
+Graph relu_of_rows(std::int64_t rows, const std::optional<SizeRange>& range = {}) {
+  Value value = Value::tensor("float32", {});
+  value.shape = {Dim{3}, Dim{rows, range ? "s0" : ""}};
+  GraphBuilder builder;
+  const Argument x = builder.add({.name = "x", .op = Op::placeholder, .value = value});
+  builder.add({.name = "y", .target = "aten.relu.default", .args = {x}});
+  Provenance provenance;
+  if (range) provenance.ranges = {*range};
+  return builder.build(provenance);
+}
+
+TEST_CASE("name: _ captures constants, lists and defaults") {
+  const Graph graph = graph_of(R"(
+    x = input
+    y = input
+    a = add.Tensor(x, 0.5)
+    b = add.Tensor(a, 0.5)
+    c = add.Tensor(b, y)
+    joined = cat([c, x])
+    return joined)");
+  const Match sum = find_matches(graph, "add(add(x, eps), eps: _)").matches.at(0);
+  CHECK(names(sum.nodes) == "a b");
+  CHECK(*sum.argument("eps") == Argument(0.5));
+  CHECK(!sum["eps"]);
+  CHECK(find_matches(graph, "cat([add(b, other: _), ...])").matches.at(0)["other"].name() == "y");
+  const nlohmann::json joined = find_matches(graph, "cat(parts: _, dim=axis: _)").matches.at(0);
+  CHECK(joined["arguments"].dump() == R"({"axis":0,"parts":[{"node":"c"},{"node":"x"}]})");
+  CHECK(explain_match(graph, "add(add(a, k: _), k)", graph.at("c"), {.commutative = false})
+            .miss.value_or(Miss())
+            .reason == "k must be one value, and is both 0.5 and y");
+  CHECK(hits(graph, "add(x, bare)") == "c");
+}
+
+TEST_CASE("conditions on sizes") {
+  const Graph graph = relu_of_rows(16);
+  for (const char* holds :
+       {"size[0]=3", "size[-1]%8=0", "size<=16", "size!=1", "numel=48", "numel%16=0", "static"})
+    CHECK_MESSAGE(hits(graph, fmt::format("relu(x{{{}}})", holds)) == "y", std::string(holds));
+  for (const char* fails : {"size[1]=3", "size[2]!=1", "size%8=0", "size!=3", "numel>48", "!static"})
+    CHECK_MESSAGE(hits(graph, fmt::format("relu(x{{{}}})", fails)).empty(), std::string(fails));
+  CHECK(find_matches(graph, "relu(x{size[-1]%5=0})").nearest_misses.at(0).reason ==
+        "x is float32[3, 16], and the pattern needs size[-1]%5=0");
+  for (const char* wrong :
+       {"rank[0]=1", "size[x]=1", "size%0=1", "size=1.5", "numel[0]=1", "static=1", "dtype%2=int8"})
+    CHECK_THROWS_AS(Condition::parse(wrong), PatternError);
+}
+
+TEST_CASE("a condition on a symbolic size holds only if it does at every allowed value") {
+  Random random(12);
+  for (int round = 0; round < 150; ++round) {
+    const auto least = static_cast<std::int64_t>(3 + random.below(4));
+    const auto most = least + static_cast<std::int64_t>(random.below(3));
+    const bool is_total = random.one_in(2);
+    const std::string pattern =
+        fmt::format("relu(x{{{}{}{}}})", is_total ? "numel" : random.pick<std::string>({"size", "size[1]"}),
+                    random.pick<std::string>({"=", "!=", "<", "<=", ">", ">="}),
+                    (2 + random.below(8)) * (is_total ? 3 : 1));
+    bool holds_always = true;
+    for (std::int64_t rows = least; rows <= most; ++rows)
+      holds_always = holds_always && !hits(relu_of_rows(rows), pattern).empty();
+    CHECK_MESSAGE(hits(relu_of_rows(least, SizeRange{"s0", least, most}), pattern).empty() != holds_always,
+                  pattern);
+  }
+  CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, {}}), "relu(x{size[1]<100})").empty());
+  CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{size[1]>=2})").empty());
+  CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{!static})") == "y");
+}
+
+TEST_CASE("conditions on readers and on broadcasting") {
+  const Graph graph = graph_of(R"(
+    x = input
+    one = input : float32[1]
+    a = neg(x)
+    b = neg(x)
+    same = mul.Tensor(b, a)
+    wide = mul.Tensor(a, one)
+    c = relu(b)
+    return same, wide, c)");
+  CHECK(hits(graph, "mul(p, q){!broadcasts}") == "same");
+  CHECK(hits(graph, "mul(p, q){broadcasts}") == "wide");
+  CHECK(hits(graph, "neg(p){user=relu}") == "b");
+  CHECK(hits(graph, "neg(p){user!=relu}") == "a");
+  CHECK(hits(graph, "mul(neg(p){earliest, shared}, q)") == "a same");
+}
+
+TEST_CASE("the dequantize nodes of one tensor are one value") {
+  const Graph graph = graph_of(R"(
+    x = input
+    y = neg(x)
+    q = quantized_decomposed.quantize_per_tensor.default(y, 0.5)
+    d1 = quantized_decomposed.dequantize_per_tensor.default(q, 0.5)
+    d2 = quantized_decomposed.dequantize_per_tensor.default(q, 0.5)
+    s = sigmoid(d1)
+    silu = mul.Tensor(d2, s)
+    p = quantized_decomposed.quantize_per_tensor.default(x, 0.5)
+    e1 = quantized_decomposed.dequantize_per_tensor.default(p, 0.5)
+    e2 = quantized_decomposed.dequantize_per_tensor.default(p, 0.5)
+    other = quantized_decomposed.dequantize_per_tensor.default(p, 0.25)
+    t = tanh(e1)
+    u = erf(e2)
+    unlike = mul.Tensor(e1, other)
+    return silu, t, u, unlike)");
+  CHECK(hits(graph, "mul(v, sigmoid(v))") == "s silu");
+  CHECK(hits(graph, "mul(v, v)").empty());
+  CHECK(hits(graph, "tanh(v); erf(v)") == "t u");
+  CHECK(hits(graph, "mul(v: neg(x), sigmoid(v))").empty());
+  CHECK(hits(graph, "mul(v: neg(x), sigmoid(v))", {.through_qdq = true}) == "y q d1 d2 s silu");
+  CHECK(hits(graph, "sigmoid(neg(x))", {.through_qdq = true}).empty());
+}
+
+}  // namespace
+}  // namespace fxpart::test
