@@ -90,13 +90,16 @@ sources = files(
   'split/boundary_optimizer.cpp',
   'split/connected.cpp',
   'split/graph_splitter.cpp',
+  'split/idle.cpp',
   'split/keep_together.cpp',
   'split/layers.cpp',
   'split/levels.cpp',
   'split/min_cut.cpp',
   'split/problem.cpp',
+  'split/program_splitter.cpp',
   'split/split.cpp',
   'split/suggest.cpp',
+  'split/tensor_boundaries.cpp',
   'split/units.cpp',
   'split/validate.cpp',
   'split/what_if.cpp',
@@ -105,6 +108,7 @@ sources = files(
   'diff/digest.cpp',
   'diff/pairing.cpp',
   'backend/call_index.cpp',
+  'backend/dialects.cpp',
   'backend/entry.cpp',
   'backend/support.cpp',
   'backend/support_warnings.cpp',
@@ -127,6 +131,7 @@ subdir('view')
 
 embedded = custom_target(
   input: [
+    'backend/core_aten.txt',
     'graph/tensor_results.txt',
     'ops/effects.txt',
     'ops/schemas.txt',

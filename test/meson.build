@@ -51,6 +51,7 @@ unit_tests = executable(
   'unit/view_test.cpp',
   'unit/writing_test.cpp',
   'unit/wrapped_test.cpp',
+  'unit/backends_test.cpp',
   kwargs: unit_settings,
 )
 test('unit', unit_tests, suite: 'core', timeout: 900)

@@ -1,9 +1,10 @@
 """Writes the tables of facts that fxpart takes from an installed PyTorch and torchao.
 
+src/backend/core_aten.txt    the operators of Core ATen
 src/ops/schemas.txt          the schemas of ATen's, the quantization and the collective operators
 src/source/torch_names.txt   how metadata spells each short name, and each module's function family
 
-Both are sorted, one fact a line, because the library searches them in place.
+All are sorted, one fact a line, because the library searches them in place.
 """
 
 import argparse
@@ -53,6 +54,14 @@ def schemas() -> Iterator[str]:
             yield str(schema)
 
 
+def core_aten() -> Iterator[str]:
+    for schema in torch._C._jit_get_all_schemas():
+        space, _, name = schema.name.partition("::")
+        overload = schema.overload_name or "default"
+        if space == "aten" and torch.Tag.core in torch._C._get_operation_overload(schema.name, schema.overload_name)[2]:
+            yield f"aten.{name}.{overload}"
+
+
 def family(module: type) -> str:
     """The one function that a leaf module calls, or "-"."""
     if module.__name__ in INDIRECT_FAMILIES:
@@ -86,7 +95,12 @@ def main() -> None:
     parser.add_argument("--source", type=Path, default=Path(__file__).resolve().parent.parent / "src")
     source = parser.parse_args().source
     header = f"# Written by tools/generate_tables.py from PyTorch {torch.__version__}."
-    for file, lines in (("ops/schemas.txt", schemas()), ("source/torch_names.txt", torch_names())):
+    tables = {
+        "backend/core_aten.txt": core_aten(),
+        "ops/schemas.txt": schemas(),
+        "source/torch_names.txt": torch_names(),
+    }
+    for file, lines in tables.items():
         (source / file).parent.mkdir(parents=True, exist_ok=True)
         (source / file).write_text("\n".join([header, *sorted(set(lines)), ""]))
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -40,6 +41,7 @@ struct Verdict {
 /// needs all its nested graphs to be supported.
 using Support = std::function<Verdict(Node)>;
 
+/// In the graphs of a higher-order call that lies in a partition, no option makes a call fall back.
 struct SplitOptions {
   /// Each stays within one partition or falls back whole. Regions that overlap count as one.
   std::vector<Region> keep_together{};
@@ -47,6 +49,18 @@ struct SplitOptions {
   std::size_t min_size = 0;
   /// Makes each partition connected by data edges. Pieces that orderings tie into a cycle may stay together.
   bool connected = false;
+  /// A partition falls back if it only quantizes, dequantizes, rearranges or copies, or works on sizes.
+  bool must_compute = false;
+  /// Only tensors enter or leave a partition. The calls that make or read a size, a scalar or a value of
+  /// unknown kind share one partition, or all fall back.
+  bool tensor_boundaries = false;
+};
+
+/// One of several backends that share a graph.
+struct Backend {
+  std::string name;
+  Support support;
+  SplitOptions options{};
 };
 
 struct Fallback {
@@ -56,7 +70,7 @@ struct Fallback {
 
 /// Keep-together regions that cannot all stay whole. Enough of them fall back to break the cycle.
 struct Conflict {
-  /// Indices into `SplitOptions::keep_together`.
+  /// Indices into `SplitOptions::keep_together`. Those of several backends count on from one to the next.
   std::vector<std::size_t> regions;
   /// Each node leads to the next, and the last to the first: by an edge, an ordering, or lying in one region.
   std::vector<Node> cycle;
@@ -77,7 +91,7 @@ struct Schedule {
   /// Respects data edges and orderings.
   std::vector<Step> order;
   /// No split of the supported calls has fewer partitions, since `proof` is a path with that many separate
-  /// stretches of them. Its steps are as in a Conflict's cycle.
+  /// stretches of them. Its steps are as in a Conflict's cycle. Of several backends, this is the first's.
   std::size_t fewest = 0;
   std::vector<Node> proof;
   /// The sum of its partitions' `unknown_boundary_sizes`. Unless it is 0, `bytes` is only a lower bound.
@@ -102,6 +116,10 @@ struct Split {
   /// The sum over the schedules. Unless it is 0, `bytes` is only a lower bound.
   std::size_t unknown_sizes = 0;
   KeepAlive keep_alive{};
+  /// The names of the backends by priority, and that of each partition's. Both are empty if the split was
+  /// given a Support alone.
+  std::vector<std::string> backends{};
+  std::vector<std::string> backend_of{};
 
   static constexpr auto bound_fields() {
     return std::tuple(&Split::partitions, &Split::fallbacks, &Split::schedules, &Split::conflicts,
@@ -116,9 +134,14 @@ std::size_t unknown_boundary_sizes(const Region& region);
 
 /// Cuts a graph into the fewest partitions that can each run as one step, and among such splits looks for one
 /// that moves few bytes, and then for one that cuts few layers. It takes near-linear time. `connected` may
-/// leave more partitions, and `min_size` applies last.
+/// leave more partitions, and `min_size` and `must_compute` apply last.
 Split split(const Graph& graph, const Support& support, const SplitOptions& options = {},
             const Context& context = {});
+
+/// Splits for each backend in turn. The first gets the partitions that it would get alone, and each later one
+/// splits what is left. A fallback has every backend's reason. Throws QueryError unless there is a backend,
+/// and each has a name of its own.
+Split split(const Graph& graph, std::span<const Backend> backends, const Context& context = {});
 
 struct Suggestion {
   /// In all its overloads, such as `aten.gelu`.

@@ -15,7 +15,8 @@ namespace FXPART_EXPORT fxpart {
 /// Selects the calls that meet all the fields that are set.
 struct CallSelector {
   /// `aten.add.Tensor`, `aten.add` for any overload, or `add` for the whole family. A family also selects the
-  /// calls that its functions were decomposed into.
+  /// calls that its functions were decomposed into. `core_aten` stands for the Core ATen operators, in
+  /// ExecuTorch's spellings too, and for Python's arithmetic on sizes.
   std::vector<std::string> operators{};
   /// These two judge a call's results and its inputs other than state. To be supported, all must have one of
   /// the values; to be unsupported, one must.
@@ -35,6 +36,9 @@ struct SplitRequest {
   SplitOptions options;
   /// What selects no call of the graph. Long lists are summed up, so there are few lines.
   std::vector<std::string> warnings;
+  /// The supported calls whose own operator an entry names, or that lie in the match of one, in graph order.
+  /// The backend knows these as they are, so they need no decomposing. `core_aten` names none.
+  std::vector<Node> named_calls{};
 };
 
 /// What a backend takes, apart from any graph.
@@ -50,6 +54,11 @@ struct SupportRules {
   /// As in SplitOptions.
   std::size_t min_size = 0;
   bool connected = false;
+  bool must_compute = false;
+  bool tensor_boundaries = false;
+  /// An operator's name also selects what ExecuTorch's edge dialect calls it, and the reverse: `aten.view`
+  /// and `aten.view_copy` are one, as are `aten.clone` and `dim_order_ops._clone_dim_order`.
+  bool edge_names = false;
 
   [[nodiscard]] SplitRequest for_graph(const Graph& graph, const Context& context = {}) const;
 };

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, NamedTuple, TypeAlias
 
 from . import _native
+from ._errors import warn
 from ._graph import GraphLike, Nodes, converted, members
 from ._options import Config, N, check_count, encode_config, several
 from ._results import Ordering, Region, Report
 
 __all__ = [
+    "Backend",
     "Conflict",
     "Effect",
     "Effects",
@@ -31,6 +33,20 @@ __all__ = [
 ]
 
 Support: TypeAlias = Callable[[N], object] | Config
+
+
+@dataclass(frozen=True)
+class Backend(Generic[N]):
+    """One of several backends for `split`. Its options add to those of the call, and its `min_size` wins."""
+
+    name: str
+    support: Support[N]
+    _: KW_ONLY
+    keep_together: Sequence[Nodes[N]] = ()
+    min_size: int | None = None
+    connected: bool = False
+    must_compute: bool = False
+    tensor_boundaries: bool = False
 
 
 @dataclass
@@ -124,6 +140,10 @@ class Split(Report, Generic[N]):
     bytes: int
     unknown_operators: list[str]
     unknown_sizes: int = 0
+    backends: list[str] = field(default_factory=list)
+    """Their names by priority, if `split` was given a list of them."""
+    backend_of: list[str] = field(default_factory=list)
+    """The name of each partition's backend, in that case."""
 
 
 @dataclass
@@ -155,10 +175,20 @@ class SplitRequest(NamedTuple):
     keep_together: list[list[Any]]
     min_size: int | None
     connected: bool
+    must_compute: bool
+    tensor_boundaries: bool
+    edge_names: bool = False
+    refused: Sequence[tuple[Any, str]] = ()
+    """Calls that fall back whatever `support` says, and why."""
 
 
-def _request(
-    support: Support[N], keep_together: Iterable[Nodes[N]], min_size: int | None, connected: bool
+def split_request(
+    support: Support[N],
+    keep_together: Iterable[Nodes[N]] = (),
+    min_size: int | None = None,
+    connected: bool = False,
+    must_compute: bool = False,
+    tensor_boundaries: bool = False,
 ) -> SplitRequest:
     if not callable(support) and not isinstance(support, str | os.PathLike | Mapping):
         raise TypeError(f"support must be a function of a node, a file or a dictionary, not {type(support).__name__}")
@@ -167,7 +197,16 @@ def _request(
         [members(region, "each of keep_together") for region in several(keep_together, "keep_together")],
         check_count(min_size, "min_size"),
         connected,
+        must_compute,
+        tensor_boundaries,
     )
+
+
+def split_among(
+    graph: GraphLike[N], requests: Sequence[tuple[str, SplitRequest]]
+) -> tuple[Split[N], list[N], list[str]]:
+    """The split for some named backends, the calls that their support files spell out, and the warnings."""
+    return _native.split_among(converted(graph), requests)
 
 
 def effects(graph: GraphLike[N]) -> Effects[N]:
@@ -177,19 +216,46 @@ def effects(graph: GraphLike[N]) -> Effects[N]:
 
 def split(
     graph: GraphLike[N],
-    support: Support[N],
+    support: Support[N] | Sequence[Backend[N]],
     *,
     keep_together: Iterable[Nodes[N]] = (),
     min_size: int | None = None,
     connected: bool = False,
+    must_compute: bool = False,
+    tensor_boundaries: bool = False,
 ) -> Split[N]:
     """Cuts a graph into the fewest partitions that can each run as one step, and looks to move few bytes.
 
     `support` is asked once about each call other than a `getitem`; or it is a support file, or what one holds, such
-    as `{"unsupported": ["aten.gelu"]}`. Each of `keep_together` stays in one partition or falls back whole. A
-    partition of fewer than `min_size` calls falls back, and `connected` cuts each into its connected pieces.
+    as `{"unsupported": ["aten.gelu"]}`; or it is a list of `Backend`s, each of which splits what the earlier ones
+    leave. Each of `keep_together` stays in one partition or falls back whole. A partition of fewer than `min_size`
+    calls falls back, and `connected` cuts each into its connected pieces. With `must_compute`, a partition of only
+    Q/DQ, views, copies and sizes falls back. With `tensor_boundaries`, only tensors enter or leave one.
     """
-    return _native.split(converted(graph), _request(support, keep_together, min_size, connected))
+    if isinstance(support, str | bytes) or not isinstance(support, Sequence):
+        request = split_request(support, keep_together, min_size, connected, must_compute, tensor_boundaries)
+        return _native.split(converted(graph), request)
+    regions = several(keep_together, "keep_together")
+    requests = []
+    for backend in support:
+        if not isinstance(backend, Backend) or not isinstance(backend.name, str):
+            raise TypeError(
+                "support must be a function of a node, a file, a dictionary or a list of "
+                f"fxpart.Backend(name, support), not a list with {backend!r}"
+            )
+        request = split_request(
+            backend.support,
+            [*regions, *several(backend.keep_together, "keep_together")],
+            min_size if backend.min_size is None else backend.min_size,
+            connected or backend.connected,
+            must_compute or backend.must_compute,
+            tensor_boundaries or backend.tensor_boundaries,
+        )
+        requests.append((backend.name, request))
+    result, _, warnings = split_among(graph, requests)
+    for message in warnings:
+        warn(message)
+    return result
 
 
 def suggest_operators(
@@ -199,9 +265,12 @@ def suggest_operators(
     keep_together: Iterable[Nodes[N]] = (),
     min_size: int | None = None,
     connected: bool = False,
+    must_compute: bool = False,
+    tensor_boundaries: bool = False,
 ) -> list[Suggestion]:
     """Each unsupported operator, the one whose support would leave fewest partitions first. See `split`."""
-    return _native.suggest_operators(converted(graph), _request(support, keep_together, min_size, connected))
+    request = split_request(support, keep_together, min_size, connected, must_compute, tensor_boundaries)
+    return _native.suggest_operators(converted(graph), request)
 
 
 def validate_partitions(graph: GraphLike[N], partitions: Iterable[Nodes[N]]) -> list[Violation[N]]:

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/dialects.hpp"
 #include "graph/calls.hpp"
+#include "ops/names.hpp"
 #include "source/vocabulary.hpp"
+#include "split/idle.hpp"
 #include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
@@ -34,15 +37,26 @@ CallIndex::CallIndex(const Graph& graph, const SupportRules& rules, const Contex
     for (const Tag tag : tags_of(node)) calls_[tag].push_back(node);
   }
   calls_of_operator_ = Digraph(operators_.all().size(), calls);
+  for (std::size_t i = 0; rules.edge_names && i < operators_.all().size(); ++i) {
+    if (std::string other = name_in_other_dialect(operators_.all()[i]); !other.empty())
+      other_names_.emplace_back(std::move(other), i);
+  }
 }
 
 CallIndex::Named CallIndex::named(const std::string& name) {
+  if (name == core_aten_name) return {{core_aten_tag()}, {}};
   const bool tells_its_kind = name.find('.') == text::npos || name.find(':') != text::npos;
   Named found;
   for (const Wanted& wanted :
        resolve(tells_its_kind ? Source(name) : Source::op(name), operators_, context_.rules)) {
     for (const std::size_t index : operators_.answering_to(wanted.name))
       found.operators.push_back(operator_tag(index));
+    for (const auto& [other, index] : other_names_) {
+      const bool is_meant = wanted.kind == SourceKind::family
+                                ? family_of_name(parse_operator_name(other).base) == wanted.family
+                                : is_operator(other, wanted.name);
+      if (is_meant) found.operators.push_back(operator_tag(index));
+    }
     if (wanted.kind == SourceKind::family && has_family(wanted.family))
       found.families.push_back(family_tag(wanted));
   }
@@ -65,6 +79,21 @@ Tag CallIndex::operator_tag(std::size_t index) {
   for (const Vertex call : calls_of_operator_[static_cast<Vertex>(index)])
     calls.push_back(graph_.nodes()[call]);
   return operator_tags_[index] = add(std::move(calls));
+}
+
+Tag CallIndex::core_aten_tag() {
+  if (core_aten_tag_) return *core_aten_tag_;
+  std::vector<Node> calls;
+  for (Vertex index = 0; index < operators_.all().size(); ++index) {
+    const Operator& op = operators_.all()[index];
+    const bool is_core = is_core_aten(op);
+    const bool is_python = is_framework_callable(op.name) || op.name.starts_with("math.");
+    for (const Vertex vertex : calls_of_operator_[index]) {
+      const Node call = graph_.nodes()[vertex];
+      if (is_core || (is_python && is_scalar_arithmetic(call))) calls.push_back(call);
+    }
+  }
+  return core_aten_tag_.emplace(add(std::move(calls)));
 }
 
 Tag CallIndex::family_tag(const Wanted& wanted) {

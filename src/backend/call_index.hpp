@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "fxpart/support.hpp"
@@ -61,12 +62,14 @@ class CallIndex {
   [[nodiscard]] std::optional<Tag> find(Node call, const Tags& tags) const;
   /// By tag, each family that has been named and that the graph has.
   [[nodiscard]] const std::map<Tag, Family>& families() const { return families_; }
+  [[nodiscard]] bool is_core_aten_tag(Tag tag) const { return core_aten_tag_ == tag; }
   /// Whether the metadata records a call of the family, whatever operators it became.
   bool has_family(std::string_view family) { return finder_.families().contains(family); }
 
  private:
   Tag operator_tag(std::size_t index);
   Tag family_tag(const Wanted& wanted);
+  Tag core_aten_tag();
 
   const Graph& graph_;
   const Context& context_;
@@ -77,6 +80,9 @@ class CallIndex {
   Digraph calls_of_operator_;
   std::map<std::size_t, Tag> operator_tags_;
   std::map<std::string, Tag> family_tags_;
+  std::optional<Tag> core_aten_tag_;
+  /// With `edge_names`, the operators that the other dialect spells differently, by that spelling.
+  std::vector<std::pair<std::string, std::size_t>> other_names_;
   std::map<Tag, Family> families_;
   std::vector<std::vector<Node>> calls_;
   std::vector<Tags> tags_of_;

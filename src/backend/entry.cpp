@@ -72,6 +72,13 @@ bool SupportEntry::is_named_by_origin(Node call) const {
   return !families_.empty() && !index_->find(call, operators_);
 }
 
+bool SupportEntry::spells_out(Node call) const {
+  if (selector_->operators.empty()) return !matched_.empty();
+  return std::ranges::any_of(index_->tags_of(call), [&](Tag tag) {
+    return !index_->is_core_aten_tag(tag) && std::ranges::binary_search(operators_, tag);
+  });
+}
+
 std::string SupportEntry::why_not_covered(Node call) const {
   if (selector_->dtypes.empty() && selector_->ranks.empty()) return {};
   for (const Node tensor : tensors_of(call)) {

@@ -30,6 +30,9 @@ class SupportEntry {
   [[nodiscard]] bool is_named(Node call) const;
   /// Whether a call that it names is named only as a part of a decomposed function.
   [[nodiscard]] bool is_named_by_origin(Node call) const;
+  /// Whether it names a call in its scope by a pattern, or by the call's own operator other than through
+  /// `core_aten`.
+  [[nodiscard]] bool spells_out(Node call) const;
 
   /// As an entry of `supported`: why it does not cover a call in its scope. Empty if it does.
   [[nodiscard]] std::string why_not_covered(Node call) const;

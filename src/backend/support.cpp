@@ -15,6 +15,7 @@
 #include "fxpart/source_partition.hpp"
 #include "graph/calls.hpp"
 #include "match/lookup.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
@@ -76,6 +77,8 @@ class SupportJudge {
       : index_(graph, rules, context), request_(request), grants_(graph.size()), unlisted_(index_) {
     apply(SupportList::unsupported, rules.unsupported);
     if (rules.supported) apply(SupportList::supported, *rules.supported);
+    sort_unique(request.named_calls);
+    std::erase_if(request.named_calls, [&](Node call) { return verdicts_.contains(call); });
     keep_decomposed_calls_together();
     for (const Node node : graph.nodes()) {
       if (is_operation(node) && grants_[node.index()] == Grant::none && !verdicts_.contains(node))
@@ -122,6 +125,7 @@ class SupportJudge {
         continue;
       }
       selects = true;
+      if (entry.spells_out(call)) request_.named_calls.push_back(call);
       Grant& granted = grants_[call.index()];
       granted = std::max(granted, entry.is_named_by_origin(call) ? Grant::by_origin : Grant::outright);
     }
@@ -164,7 +168,12 @@ class SupportJudge {
 }  // namespace
 
 SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context) const {
-  SplitRequest request{{}, {.min_size = min_size, .connected = connected}, {}};
+  SplitRequest request{{},
+                       {.min_size = min_size,
+                        .connected = connected,
+                        .must_compute = must_compute,
+                        .tensor_boundaries = tensor_boundaries},
+                       {}};
   SupportJudge judge(graph, *this, context, request);
   const auto verdicts = std::make_shared<const std::unordered_map<Node, Verdict>>(judge.take_verdicts());
   request.support = [graph, verdicts](Node node) {

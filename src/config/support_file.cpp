@@ -34,14 +34,18 @@ CallSelector read_selector(const JsonField& field, const std::vector<std::string
 SupportRules read_support(const JsonField& root) {
   root.check_format("fxpart.support", 1);
   root.allow_only({"format", "version", "definitions", "supported", "unsupported", "keep_together",
-                   "min_size", "connected"});
+                   "min_size", "connected", "must_compute", "tensor_boundaries", "edge_names"});
   const std::vector<std::string> definitions = read_definitions(root);
   const auto read_selectors = [&](std::string_view key) {
     std::vector<CallSelector> selectors;
     for (const JsonField& field : root.items_of(key)) selectors.push_back(read_selector(field, definitions));
     return selectors;
   };
-  SupportRules read{.unsupported = read_selectors("unsupported"), .connected = flag_of(root, "connected")};
+  SupportRules read{.unsupported = read_selectors("unsupported"),
+                    .connected = flag_of(root, "connected"),
+                    .must_compute = flag_of(root, "must_compute"),
+                    .tensor_boundaries = flag_of(root, "tensor_boundaries"),
+                    .edge_names = flag_of(root, "edge_names")};
   if (root.find("supported")) read.supported = read_selectors("supported");
   if (const auto min_size = root.find("min_size"))
     read.min_size = static_cast<std::size_t>(read_count(*min_size));

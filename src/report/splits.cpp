@@ -35,7 +35,8 @@ void list_schedule(Page& page, const Split& split, const Schedule& schedule) {
   for (auto step = schedule.order.begin(); step != schedule.order.end();) {
     if (const std::optional<std::size_t> index = step->partition) {
       const Region& partition = split.partitions[*index];
-      rows.push_back({fmt::format("partition {}", *index), std::to_string(partition.nodes.size()),
+      const std::string backend = split.backend_of.empty() ? "" : " on " + split.backend_of[*index];
+      rows.push_back({fmt::format("partition {}{}", *index, backend), std::to_string(partition.nodes.size()),
                       byte_size(boundary_bytes(partition), unknown_boundary_sizes(partition)),
                       page.names(partition.nodes)});
       ++step;
@@ -59,9 +60,27 @@ void list_schedule(Page& page, const Split& split, const Schedule& schedule) {
                                  exact_bytes(schedule.bytes, schedule.unknown_sizes)));
   page.excerpt({"step", ">size", ">in and out", "nodes"}, std::move(rows));
   if (schedule.fewest > 1) {
-    page.line(fmt::format("No fewer than {} will do: this path leaves the backend {}: {}", schedule.fewest,
+    page.line(fmt::format("No fewer than {} will do{}: this path leaves the backend {}: {}", schedule.fewest,
+                          split.backends.empty() ? "" : " for " + split.backends.front(),
                           text::counted(schedule.fewest - 1, "time"), page.names(schedule.proof, " -> ")));
   }
+}
+
+void list_backends(Page& page, const Split& split) {
+  if (split.backends.empty()) return;
+  std::vector<Row> rows;
+  for (const std::string& backend : split.backends) {
+    std::size_t partitions = 0;
+    std::size_t nodes = 0;
+    for (std::size_t i = 0; i < split.partitions.size(); ++i) {
+      if (split.backend_of[i] != backend) continue;
+      ++partitions;
+      nodes += split.partitions[i].nodes.size();
+    }
+    rows.push_back({backend, std::to_string(partitions), std::to_string(nodes)});
+  }
+  page.heading("Backends, by priority");
+  page.excerpt({"backend", ">partitions", ">nodes"}, std::move(rows));
 }
 
 void list_fallbacks(Page& page, const std::vector<Fallback>& fallbacks) {
@@ -92,6 +111,7 @@ std::string to_text(const Split& split, TextStyle style) {
   page.table({"", ""},
              {{"calls", share(split.delegated_calls, split.delegated_calls + split.fallbacks.size())},
               {"bytes moved", bytes_moved(split)}});
+  list_backends(page, split);
   for (const Schedule& schedule : split.schedules) list_schedule(page, split, schedule);
   list_fallbacks(page, split.fallbacks);
   std::vector<std::string> conflicts;
@@ -184,7 +204,9 @@ Record describe_split(const Split& split, const std::function<Datum(std::size_t)
                                    {"delegated_calls", split.delegated_calls}}),
            {"bytes", split.bytes},
            {"unknown_operators", split.unknown_operators},
-           {"unknown_sizes", split.unknown_sizes}}};
+           {"unknown_sizes", split.unknown_sizes},
+           {"backends", split.backends},
+           {"backend_of", split.backend_of}}};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -25,16 +26,17 @@ std::string abridge_cycle(std::span<const Node> cycle) {
 class RegionKeeper {
  public:
   RegionKeeper(const SplitProblem& problem, const Subproblem& part, Refusals& refusals)
-      : dependencies_(part.dependencies()),
+      : problem_(problem),
+        dependencies_(part.dependencies()),
         regions_(part.regions),
         options_(problem.options()),
         cancellation_(problem.cancellation()),
-        refusals_(refusals) {
-    kept_.group.resize(dependencies_.size(), no_vertex);
-  }
+        refusals_(refusals),
+        kept_{part.taken, {}} {}
 
   KeptRegions run() {
     if (!regions_.empty()) {
+      number_positions();
       group_regions();
       dissolve_conflicts();
     }
@@ -42,6 +44,23 @@ class RegionKeeper {
   }
 
  private:
+  /// Graph order will do, unless the partitions of earlier backends must each run as one step.
+  void number_positions() {
+    position_.resize(dependencies_.size());
+    std::iota(position_.begin(), position_.end(), 0);
+    if (std::ranges::all_of(kept_.group, [](Vertex group) { return group == no_vertex; })) return;
+    const Units steps(dependencies_, kept_.group);
+    Vertex position = 0;
+    for (const Vertex step : stable_topological_order(steps.successors())) {
+      for (const Vertex member : steps.members(step)) position_[member] = position;
+      ++position;
+    }
+  }
+
+  [[nodiscard]] Vertex position_of(Node node) const {
+    return position_[dependencies_.vertex(producer_of(node))];
+  }
+
   /// A region with a refused call needs no group, since all of it falls back.
   void group_regions() {
     boost::disjoint_sets_with_storage<> sets(dependencies_.size());
@@ -65,7 +84,8 @@ class RegionKeeper {
         kept_.group[vertex] = static_cast<Vertex>(sets.find_set(vertex));
       } else {
         refusals_.add(dependencies_.node(vertex),
-                      fmt::format("it is kept together with {}, which falls back", refused->second.name()));
+                      fmt::format("it is kept together with {}, which {}", refused->second.name(),
+                                  problem_.fate(refused->second)));
       }
     }
   }
@@ -99,12 +119,16 @@ class RegionKeeper {
   /// By component, the groups that depend on a call of that component which comes after their own first call.
   /// Without these groups, the order of first calls is a valid one.
   [[nodiscard]] Digraph entered_late(const Units& units, const std::vector<Vertex>& component) const {
+    std::vector<Vertex> start(units.size(), no_vertex);
+    for (Vertex unit = 0; unit < units.size(); ++unit) {
+      for (const Vertex member : units.members(unit)) start[unit] = std::min(start[unit], position_[member]);
+    }
     std::vector<Arc> found;
     for (const auto& [tail, head] : dependencies_.arcs().arcs()) {
       const Vertex from = units.unit_of(dependencies_.node(tail));
       const Vertex into = units.unit_of(dependencies_.node(head));
       const Vertex first = units.members(into).front();
-      if (from != into && component[from] == component[into] && first < tail &&
+      if (from != into && component[from] == component[into] && start[into] < position_[tail] &&
           kept_.group[first] != no_vertex)
         found.emplace_back(component[into], into);
     }
@@ -121,7 +145,7 @@ class RegionKeeper {
     for (std::size_t i = 0; i < conflict.cycle.size(); ++i) {
       const Node entry = conflict.cycle[i];
       const Node exit = conflict.cycle[(i + 1) % conflict.cycle.size()];
-      if (units.unit_of(entry) == units.unit_of(exit) && producer_of(exit) < producer_of(entry))
+      if (units.unit_of(entry) == units.unit_of(exit) && position_of(exit) < position_of(entry))
         dissolve(units, units.unit_of(entry), "its keep-together region lies on a cycle: " + shown);
     }
     for (const Vertex unit : entangled)
@@ -142,12 +166,15 @@ class RegionKeeper {
     }
   }
 
+  const SplitProblem& problem_;
   const Dependencies& dependencies_;
   std::span<const std::size_t> regions_;
   const SplitOptions& options_;
   const Cancellation& cancellation_;
   Refusals& refusals_;
   KeptRegions kept_;
+  /// By vertex. It rises along every arc, other than within a call or an earlier partition.
+  std::vector<Vertex> position_;
 };
 
 }  // namespace

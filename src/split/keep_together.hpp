@@ -8,7 +8,8 @@ namespace fxpart {
 
 /// The keep-together regions of one subgraph that can stay whole.
 struct KeptRegions {
-  /// By vertex, the merged region that it is in, as `Units` takes it. These units form no cycle.
+  /// By vertex, the merged region that it is in, as `Units` takes it: the number of one of its vertices. An
+  /// earlier backend's partition is a group too. These units form no cycle.
   std::vector<Vertex> group;
   std::vector<Conflict> conflicts;
 };

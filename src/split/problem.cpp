@@ -8,6 +8,7 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "split/tensor_boundaries.hpp"
 
 namespace fxpart {
 
@@ -18,18 +19,37 @@ Refusals Subproblem::refusals() const {
 }
 
 SplitProblem::SplitProblem(const Graph& graph, const Support& support, const SplitOptions& options,
-                           const Context& context)
+                           const Context& context, const Split* earlier)
     : graph_(graph),
       options_(options),
       cancellation_(context.cancellation),
+      operators_(graph, context),
       effects_(graph, context),
       is_work_(graph.size()) {
   for (const Subgraph& subgraph : graph.subgraphs())
     parts_.push_back({Dependencies(subgraph, effects_.orderings())});
+  if (earlier != nullptr) set_aside(*earlier);
   file_regions();
   ask(support);
   refuse_callers();
   for (Subproblem& part : parts_) omit_assertions(part);
+}
+
+std::string SplitProblem::fate(Node call) const {
+  return owner(call).empty() ? "falls back" : fmt::format("goes to {}", owner(call));
+}
+
+void SplitProblem::set_aside(const Split& earlier) {
+  owners_.resize(graph_.size());
+  for (std::size_t i = 0; i < earlier.partitions.size(); ++i) {
+    const std::vector<Node>& nodes = earlier.partitions[i].nodes;
+    Subproblem& part = parts_[index_of(nodes.front().subgraph())];
+    for (const Node node : nodes) {
+      owners_[node.index()] = earlier.backend_of[i];
+      part.taken[part.all_calls.vertex(node)] = part.all_calls.vertex(nodes.front());
+      if (is_operation(node)) part.refused.push_back({node, {}});
+    }
+  }
 }
 
 void SplitProblem::file_regions() {
@@ -47,7 +67,7 @@ void SplitProblem::file_regions() {
 
 void SplitProblem::ask(const Support& support) {
   for (const Node node : graph_.nodes()) {
-    if (!is_operation(node)) continue;
+    if (!is_operation(node) || !owner(node).empty()) continue;
     cancellation_.poll();
     Verdict verdict = support(node);
     is_work_[node.index()] = verdict.is_work || !verdict.supported || runs_nested_graph(node);
@@ -63,7 +83,7 @@ void SplitProblem::refuse_callers() {
     const std::vector<Fallback>& refused = parts_[index_of(nested)].refused;
     if (refused.empty()) continue;
     const Node first = std::ranges::min_element(refused, {}, &Fallback::node)->node;
-    const std::string reason = fmt::format("it runs {}, which falls back", first.qualified_name());
+    const std::string reason = fmt::format("it runs {}, which {}", first.qualified_name(), fate(first));
     for (const Subgraph::Call& call : nested.calls)
       parts_[index_of(call.node.subgraph())].refused.push_back({call.node, reason});
   }
@@ -81,6 +101,9 @@ void SplitProblem::omit_assertions(Subproblem& part) const {
   for (Vertex vertex = 0; vertex < all.size(); ++vertex) {
     const Node node = all.node(vertex);
     if (!is_operation(node) || is_work(node) || !node.users().empty() || must_stay[vertex]) continue;
+    if (!owner(node).empty()) continue;
+    // Where it runs decides whether its input crosses a boundary.
+    if (options_.tensor_boundaries && !std::ranges::all_of(node.inputs(), may_cross_boundary)) continue;
     omitted[vertex] = true;
     omits_any = true;
     for (const Vertex later : all.arcs()[vertex]) must_stay[later] = true;

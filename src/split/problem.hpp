@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fxpart/split.hpp"
+#include "ops/operators.hpp"
 #include "split/units.hpp"
 
 namespace fxpart {
@@ -48,8 +49,10 @@ struct Subproblem {
   std::optional<Dependencies> without_assertions{};
   /// Indices into `SplitOptions::keep_together`.
   std::vector<std::size_t> regions{};
-  /// The unsupported calls, and those that run a graph with one.
+  /// The unsupported calls, those that an earlier backend has, and those that run a graph with either.
   std::vector<Fallback> refused{};
+  /// By vertex, the first vertex of the earlier backend's partition that holds it, or `no_vertex`.
+  std::vector<Vertex> taken = std::vector<Vertex>(all_calls.size(), no_vertex);
 
   /// What there is to split.
   [[nodiscard]] const Dependencies& dependencies() const {
@@ -62,10 +65,13 @@ struct Subproblem {
 class SplitProblem {
  public:
   /// Borrows the graph, the options and the context. Throws QueryError for a keep-together region of another
-  /// graph.
+  /// graph. The partitions of `earlier`, which is borrowed too, belong to other backends and stay as they
+  /// are.
   SplitProblem(const Graph& graph, const Support& support, const SplitOptions& options,
-               const Context& context);
+               const Context& context, const Split* earlier = nullptr);
 
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] const SplitOptions& options() const { return options_; }
   [[nodiscard]] const Effects& effects() const { return effects_; }
   [[nodiscard]] const Cancellation& cancellation() const { return cancellation_; }
@@ -78,8 +84,15 @@ class SplitProblem {
   [[nodiscard]] std::span<const Node> unsupported() const { return unsupported_; }
   /// Whether the node is a call that counts in coverage and in a partition's size.
   [[nodiscard]] bool is_work(Node node) const { return is_work_[node.index()]; }
+  /// The name of the earlier backend that has the call, else empty.
+  [[nodiscard]] std::string_view owner(Node call) const {
+    return owners_.empty() ? std::string_view() : owners_[call.index()];
+  }
+  /// Of a refused call: `falls back`, or `goes to npu`.
+  [[nodiscard]] std::string fate(Node call) const;
 
  private:
+  void set_aside(const Split& earlier);
   void file_regions();
   void ask(const Support& support);
   void refuse_callers();
@@ -88,10 +101,13 @@ class SplitProblem {
   const Graph& graph_;
   const SplitOptions& options_;
   const Cancellation& cancellation_;
+  Operators operators_;
   Effects effects_;
   std::vector<Subproblem> parts_;
   std::vector<Node> unsupported_;
   std::vector<bool> is_work_;
+  /// By node. Empty for the first backend.
+  std::vector<std::string_view> owners_;
 };
 
 }  // namespace fxpart

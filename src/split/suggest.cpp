@@ -9,9 +9,9 @@
 #include <unordered_map>
 
 #include "fxpart/split.hpp"
-#include "ops/operators.hpp"
 #include "split/graph_splitter.hpp"
 #include "split/problem.hpp"
+#include "split/program_splitter.hpp"
 #include "split/what_if.hpp"
 
 namespace fxpart {
@@ -28,10 +28,10 @@ struct FreedCalls {
 
 class Adviser {
  public:
-  Adviser(const Graph& graph, const SplitProblem& problem, const Operators& operators)
+  Adviser(const Graph& graph, const SplitProblem& problem)
       : graph_(graph), problem_(problem), freed_in_(problem.parts().size()) {
     std::map<std::string_view, std::vector<Node>> calls_of;
-    for (const Node call : problem.unsupported()) calls_of[operators[call].packet].push_back(call);
+    for (const Node call : problem.unsupported()) calls_of[problem.operators()[call].packet].push_back(call);
     for (const auto& [op, calls] : calls_of) {
       for (const Node call : calls) blockers_.emplace(call, suggestions_.size());
       suggestions_.push_back({std::string(op), calls.size()});
@@ -42,11 +42,11 @@ class Adviser {
     if (suggestions_.empty()) return {};
     block_callers();
     list_freed_calls();
-    choose_what_to_count();
-    std::size_t present = 0;
-    for (std::size_t i = 0; i < freed_in_.size(); ++i)
-      present += count_changes(problem_.parts()[i], freed_in_[i]);
-    for (Suggestion& suggestion : suggestions_) suggestion.partitions += present;
+    if (nested_graphs_depend_on_callers()) {
+      count_whole_programs();
+    } else {
+      count_graph_by_graph();
+    }
     std::ranges::stable_sort(suggestions_, [](const Suggestion& a, const Suggestion& b) {
       return std::tie(b.counted, a.partitions, b.calls) < std::tie(a.counted, b.partitions, a.calls);
     });
@@ -85,12 +85,45 @@ class Adviser {
     }
   }
 
-  /// With any option, a longest path no longer gives the count.
-  [[nodiscard]] bool must_split_again(const Subproblem& part) const {
-    return !part.regions.empty() || problem_.options().connected || problem_.options().min_size > 1;
+  [[nodiscard]] bool options_refuse_calls(const Subproblem& part) const {
+    const SplitOptions& options = problem_.options();
+    return !part.regions.empty() || options.min_size > 1 || options.must_compute || options.tensor_boundaries;
   }
 
-  /// Spends the budget on the operators with most calls first.
+  /// With any option, a longest path no longer gives the count.
+  [[nodiscard]] bool must_split_again(const Subproblem& part) const {
+    return options_refuse_calls(part) || problem_.options().connected;
+  }
+
+  /// Such options apply to a nested graph only if its caller falls back.
+  [[nodiscard]] bool nested_graphs_depend_on_callers() const {
+    return std::ranges::any_of(problem_.parts().subspan(1),
+                               [&](const Subproblem& part) { return options_refuse_calls(part); });
+  }
+
+  void count_whole_programs() {
+    spend(most_counting_passes, std::vector<std::size_t>(suggestions_.size(), 1));
+    std::vector<std::vector<Node>> freed(suggestions_.size());
+    for (const std::vector<FreedCalls>& lists : freed_in_) {
+      for (const auto& [suggestion, calls] : lists)
+        freed[suggestion].insert(freed[suggestion].end(), calls.begin(), calls.end());
+    }
+    const std::size_t present = split_program(problem_).partitions.size();
+    for (std::size_t i = 0; i < suggestions_.size(); ++i) {
+      problem_.cancellation().poll();
+      suggestions_[i].partitions =
+          suggestions_[i].counted ? split_program(problem_, freed[i]).partitions.size() : present;
+    }
+  }
+
+  void count_graph_by_graph() {
+    choose_what_to_count();
+    std::size_t present = 0;
+    for (std::size_t i = 0; i < freed_in_.size(); ++i)
+      present += count_changes(problem_.parts()[i], freed_in_[i]);
+    for (Suggestion& suggestion : suggestions_) suggestion.partitions += present;
+  }
+
   void choose_what_to_count() {
     std::vector<std::size_t> work_before{0};
     for (const Node node : graph_.nodes())
@@ -105,10 +138,14 @@ class Adviser {
         costs[suggestion] += work_before[last.index() + 1] - work_before[first.index()];
       }
     }
+    spend(most_counting_passes * work_before.back(), costs);
+  }
+
+  /// Spends the budget on the operators with most calls first.
+  void spend(std::size_t budget, const std::vector<std::size_t>& costs) {
     std::vector<std::size_t> by_calls(suggestions_.size());
     std::iota(by_calls.begin(), by_calls.end(), 0);
     std::ranges::stable_sort(by_calls, std::greater(), [&](std::size_t i) { return suggestions_[i].calls; });
-    std::size_t budget = most_counting_passes * work_before.back();
     for (const std::size_t i : by_calls) {
       suggestions_[i].counted = costs[i] <= budget;
       if (suggestions_[i].counted) budget -= costs[i];
@@ -163,7 +200,7 @@ class Adviser {
 std::vector<Suggestion> suggest_operators(const Graph& graph, const Support& support,
                                           const SplitOptions& options, const Context& context) {
   const SplitProblem problem(graph, support, options, context);
-  return Adviser(graph, problem, Operators(graph, context)).run();
+  return Adviser(graph, problem).run();
 }
 
 }  // namespace fxpart

@@ -35,7 +35,7 @@ class Peers(CommandTest):
     def test_the_committed_tables_are_what_the_script_writes(self):
         script = ROOT / "tools" / "generate_tables.py"
         subprocess.run([sys.executable, script, "--source", self.folder], check=True, capture_output=True)
-        for table in ("ops/schemas.txt", "source/torch_names.txt"):
+        for table in ("backend/core_aten.txt", "ops/schemas.txt", "source/torch_names.txt"):
             self.assertEqual((self.folder / table).read_text(), (ROOT / "src" / table).read_text())
 
     def test_nodes_are_those_that_pytorch_loads(self):

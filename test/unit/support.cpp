@@ -42,8 +42,9 @@ class LineReader {
   static std::string target_of(const std::string& head) {
     if (head == "getitem") return "operator.getitem";
     const auto dots = std::ranges::count(head, '.');
-    return dots > 1 || head.starts_with("higher_order.") ? head
-                                                         : "aten." + head + (dots == 0 ? ".default" : "");
+    return dots > 1 || head.starts_with("higher_order.") || head.starts_with("operator.")
+               ? head
+               : "aten." + head + (dots == 0 ? ".default" : "");
   }
 
   std::string_view kept(std::string text) { return kept_.emplace_back(std::move(text)); }

@@ -52,6 +52,12 @@ inline Workloads query_workloads(const Graph& graph) {
        [=](const Context& context) { return to_text(plan_quantization(graph, preset, {}, context)); }},
       {"Effects", [=](const Context& context) { return to_text(Effects(graph, context)); }},
       {"split", [=](const Context& context) { return to_text(split(graph, support, {}, context)); }},
+      {"split among backends",
+       [=](const Context& context) {
+         const SplitOptions options{.must_compute = true, .tensor_boundaries = true};
+         const std::vector<Backend> backends{{"npu", support, options}, {"cpu", [](Node) { return true; }}};
+         return to_text(split(graph, backends, context));
+       }},
       {"suggest_operators",
        [=](const Context& context) { return to_text(suggest_operators(graph, support, {}, context)); }},
       {"validate_partitions",

@@ -126,7 +126,7 @@ Command& Command::selects_modules() {
 Command& Command::takes_support() {
   commas("--unsupported", options_.unsupported, "OP", "An operator that falls back, such as aten.gelu");
   commas("--supported", options_.supported, "OP",
-         "An operator that the backend takes; all others then fall back");
+         "An operator that the backend takes, or core_aten; all others then fall back");
   text("--support", options_.support, "FILE", "Support by operator, dtype, rank, module and pattern");
   commas("--keep", options_.keep_sources, "SOURCE", "Keep each partition of this source together");
   each("--keep-pattern", options_.keep_patterns, "PATTERN", "Keep each match together");
@@ -134,6 +134,9 @@ Command& Command::takes_support() {
        "Keep each quantized operator with its quantize and dequantize nodes");
   number("--min-size", options_.min_size, "Let partitions of fewer than N calls fall back");
   flag("--connected", options_.connected, "Cut partitions into their connected pieces");
+  flag("--must-compute", options_.must_compute,
+       "Let partitions of only Q/DQ, views, copies and sizes fall back");
+  flag("--tensor-boundaries", options_.tensor_boundaries, "Let only tensors enter or leave a partition");
   return *this;
 }
 

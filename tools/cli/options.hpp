@@ -63,6 +63,9 @@ struct Options {
   bool keep_qdq = false;
   std::optional<std::size_t> min_size;
   bool connected = false;
+  bool must_compute = false;
+  bool tensor_boundaries = false;
+  std::vector<std::string> backends;
   std::string partitions;
   std::vector<std::string> nodes;
   std::optional<std::size_t> index;

@@ -109,11 +109,11 @@ Preset Session::preset() const {
 bool Session::wants_split() const {
   return !options_.support.empty() || !options_.supported.empty() || !options_.unsupported.empty() ||
          !options_.keep_sources.empty() || !options_.keep_patterns.empty() || options_.keep_qdq ||
-         options_.min_size || options_.connected;
+         options_.min_size || options_.connected || options_.must_compute || options_.tensor_boundaries;
 }
 
-SupportRules Session::support_rules() const {
-  SupportRules rules = options_.support.empty() ? SupportRules() : load_support(options_.support);
+SupportRules Session::support_rules(const std::string& file) const {
+  SupportRules rules = file.empty() ? SupportRules() : load_support(file);
   if (!options_.unsupported.empty()) rules.unsupported.push_back({.operators = options_.unsupported});
   if (!options_.supported.empty())
     (rules.supported ? *rules.supported : rules.supported.emplace())
@@ -124,6 +124,8 @@ SupportRules Session::support_rules() const {
     rules.keep_patterns.push_back(Pattern::parse(pattern));
   rules.keep_qdq = rules.keep_qdq || options_.keep_qdq;
   rules.connected = rules.connected || options_.connected;
+  rules.must_compute = rules.must_compute || options_.must_compute;
+  rules.tensor_boundaries = rules.tensor_boundaries || options_.tensor_boundaries;
   rules.min_size = options_.min_size.value_or(rules.min_size);
   return rules;
 }

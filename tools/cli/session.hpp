@@ -45,7 +45,8 @@ class Session {
   /// Whether any option of `split` was given.
   [[nodiscard]] bool wants_split() const;
   /// The support file, with what the options add to it.
-  [[nodiscard]] SupportRules support_rules() const;
+  [[nodiscard]] SupportRules support_rules() const { return support_rules(options_.support); }
+  [[nodiscard]] SupportRules support_rules(const std::string& file) const;
 
   [[nodiscard]] bool has_output_file() const { return !options_.output.empty() && options_.output != "-"; }
   /// To the file of --output, atomically and never over an input, or else to standard output.

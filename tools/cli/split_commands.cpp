@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "command_line.hpp"
 #include "session.hpp"
@@ -23,14 +24,40 @@ void warn_of_unknown(std::span<const std::string> operators) {
 
 void run_effects(Session& session) { session.report(Effects(session.graph(), session.context())); }
 
-void run_split(Session& session) {
+SplitReport split_for_one(Session& session) {
   const SupportRules rules = session.support_rules();
   const SplitRequest request = rules.for_graph(session.graph(), session.context());
   Session::warn(request.warnings);
-  const SplitReport report{
-      split(session.graph(), request.support, request.options, session.context()),
-      request.options.keep_together,
-      suggest_operators(session.graph(), request.support, request.options, session.context())};
+  return {split(session.graph(), request.support, request.options, session.context()),
+          request.options.keep_together,
+          suggest_operators(session.graph(), request.support, request.options, session.context())};
+}
+
+SplitReport split_for_several(Session& session) {
+  if (!session.options().support.empty())
+    throw QueryError("--support and --backend exclude each other; give each file as --backend NAME=FILE");
+  std::vector<std::pair<std::string, SupportRules>> files;
+  for (const std::string& given : session.options().backends) {
+    const std::size_t equals = given.find('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == given.size())
+      throw QueryError(fmt::format("--backend is '{}', and should be NAME=FILE", given));
+    files.emplace_back(given.substr(0, equals), session.support_rules(given.substr(equals + 1)));
+  }
+  std::vector<Backend> backends;
+  std::vector<Region> regions;
+  for (const auto& [name, rules] : files) {
+    SplitRequest request = rules.for_graph(session.graph(), session.context());
+    for (std::string& warning : request.warnings) warning = fmt::format("{}: {}", name, warning);
+    Session::warn(request.warnings);
+    regions.insert(regions.end(), request.options.keep_together.begin(), request.options.keep_together.end());
+    backends.push_back({name, std::move(request.support), std::move(request.options)});
+  }
+  return {split(session.graph(), backends, session.context()), std::move(regions)};
+}
+
+void run_split(Session& session) {
+  const SplitReport report =
+      session.options().backends.empty() ? split_for_one(session) : split_for_several(session);
   warn_of_unknown(report.split.unknown_operators);
   session.report(report);
   session.count(report.split.partitions.size(), "partitions");
@@ -58,8 +85,11 @@ void add_splitting(CLI::App& app, Options& options) {
   Command split(app, options, "split", run_split,
                 "Cut the graph into what a backend takes and what falls back",
                 "  fxpart split model.pt2 --unsupported aten.scaled_dot_product_attention\n"
-                "  fxpart split model.pt2 --support backend.json --keep nn.Linear --min-size 3");
+                "  fxpart split model.pt2 --support backend.json --keep nn.Linear --min-size 3\n"
+                "  fxpart split model.pt2 --backend npu=npu.json --backend cpu=cpu.json");
   split.reads_graph().counts("partitions").takes_support();
+  split.each("--backend", options.backends, "NAME=FILE",
+             "One of several backends and its support file, in order of priority");
 
   Command validate(app, options, "validate", run_validate,
                    "Check partitions made elsewhere; exit with 1 if they cannot run",
