@@ -81,6 +81,7 @@ need_torch() {
   quietly "$conda" create -y -p "$prefix" -c conda-forge python=3.11 pip 'pytorch=2.13.0=cpu*' 'torchvision=0.28.0=cpu*' transformers
   # With their dependencies, these two would replace PyTorch by a CUDA build.
   quietly "$torch_python" -m pip install --no-deps executorch==1.6.0 torchao==0.18.0
-  quietly "$torch_python" -m pip install expecttest flatbuffers pandas ruamel.yaml tabulate
+  # ExecuTorch's runtime links libcudart, and runs without a GPU.
+  quietly "$torch_python" -m pip install expecttest flatbuffers pandas ruamel.yaml tabulate 'nvidia-cuda-runtime==13.*'
   touch "$prefix/complete"
 }

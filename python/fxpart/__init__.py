@@ -5,8 +5,8 @@
         print(partition.module_path, partition.nodes, partition.params)
 
 Every function also takes a live `torch.fx.Graph`, `GraphModule` or `ExportedProgram`, and then answers with its own
-nodes. `fxpart.fx` has PyTorch's and torchao's signatures, and `fxpart.quantizer` a torchao quantizer. Only those two
-import PyTorch.
+nodes. `fxpart.fx` has PyTorch's and torchao's signatures, and `fxpart.compat` their answers too. `fxpart.quantizer`
+has a torchao quantizer, and `fxpart.executorch` a partitioner. Only those four import PyTorch.
 """
 
 # Each module lists its public names in its own `__all__`.
@@ -28,12 +28,14 @@ from ._splits import *
 __version__ = _native.version
 
 if _typing.TYPE_CHECKING:
+    from . import compat as compat
+    from . import executorch as executorch
     from . import fx as fx
     from . import quantizer as quantizer
 else:
     __all__ = sorted(name for name in globals() if not name.startswith("_"))
 
     def __getattr__(name: str) -> object:
-        if name in ("fx", "quantizer"):
+        if name in ("compat", "executorch", "fx", "quantizer"):
             return _importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 from . import _native
 from ._errors import QueryError
 from ._options import Config, Context, Limits, N, Path, encode_path, make_context, several
-from ._results import Region, State, Summary, Value
+from ._results import Region, SourcePartition, State, Summary, Value
 
 if TYPE_CHECKING:
     import torch
@@ -130,11 +130,12 @@ class Node:
 
 
 class Converted(Generic[N]):
-    """A graph in the library's form. The library reads `_core`, `_node_at` and `_index_of`."""
+    """A graph in the library's form. The library reads `_core`, `_node_at`, `_index_of` and `_partition_class`."""
 
     _core: _native.Core
     _node_at: Callable[[int], N] | list[N]
     _file: bytes | None = None
+    _partition_class: type = SourcePartition
 
     def _index_of(self, node: object) -> int:
         raise NotImplementedError
@@ -227,6 +228,7 @@ class Snapshot(Converted["torch.fx.Node"]):
         program = describe(graph, is_full)
         self._core, self._node_at, has_inferred = _native.convert(program, context, is_full, infers_sources, wanted)
         self._name = type(graph).__name__
+        self._partition_class = sys.modules[f"{__package__}._live"].SourcePartition
         return has_inferred
 
     @cached_property

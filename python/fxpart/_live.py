@@ -14,10 +14,20 @@ from torch.fx import Graph, GraphModule
 from torch.fx import Node as Node
 from torch.fx.graph import _PyTreeCodeGen
 from torch.fx.passes.shape_prop import TensorMetadata
+from torch.fx.passes.utils import source_matcher_utils
 
+from . import _results
 from ._options import is_operator, qualified_name
 
 STATE_KINDS = {InputKind.PARAMETER: "parameter", InputKind.BUFFER: "buffer", InputKind.CONSTANT_TENSOR: "constant"}
+
+
+class SourcePartition(_results.SourcePartition[Node], source_matcher_utils.SourcePartition):  # type: ignore[misc]
+    """A live graph's partition, which passes for PyTorch's too."""
+
+    def __eq__(self, other: object) -> bool:
+        # A dataclass equals only an instance of its very class.
+        return vars(self) == vars(other) if isinstance(other, _results.SourcePartition) else NotImplemented
 
 
 class Program(NamedTuple):
@@ -88,6 +98,19 @@ def _ranges(owner: object) -> list[tuple[str, int | None, int | None]]:
         for symbol, values in (constraints.items() if isinstance(constraints, dict) else ())
         if not values.is_bool
     ]
+
+
+def traced_module_classes(graph: Graph) -> list[type]:
+    """The classes of the innermost modules of a symbolic trace's functions. An export records only names."""
+    classes: dict[type, None] = {}
+    for node in graph.nodes:
+        if node.op != "call_function" or not isinstance(stack := node.meta.get("nn_module_stack"), dict) or not stack:
+            continue
+        innermost = next(reversed(stack.values()))[-1]
+        if "source_fn_stack" in node.meta or not isinstance(innermost, type):
+            break
+        classes[innermost] = None
+    return list(classes)
 
 
 def find_attribute(module: torch.nn.Module | None, target: str) -> tuple[str, object]:

@@ -2,34 +2,33 @@
 
 Each takes a `torch.fx.Graph`, a `GraphModule`, an `ExportedProgram` or a `Snapshot`, and reads a live graph afresh
 at every call. So does every function of `fxpart` itself.
+
+The answers are fxpart's own: weights are in `params`, for one. A pass that was written against PyTorch's answers
+imports from `fxpart.compat`.
 """
 
 from __future__ import annotations
 
+import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Iterable
 
 try:
     import torch
 except ModuleNotFoundError as error:
     error.add_note("fxpart.fx works on live graphs and needs PyTorch; fxpart.load reads files without it")
     raise
-from torch.fx import Graph, GraphModule, Node
-from torch.fx.node import _get_qualified_name
-from torch.fx.passes.infra import partitioner as upstream
-from torch.fx.passes.operator_support import OperatorSupportBase
+from torch.fx import Node
 
-from . import _native, _sources
+from . import _sources
 from ._check import Unpredicted, check_effects
 from ._errors import QueryError
-from ._graph import GraphLike, Snapshot, converted, save
-from ._options import Config, Filter, Source, several, source_text
+from ._graph import GraphLike, Snapshot, save
+from ._options import Filter, Source, several, source_text
+from ._partitioner import CapabilityBasedPartitioner, apply_schedule
 from ._results import SourcePartition
 from ._sources import Compat, check_subgraphs_connected, get_source_partitions
-from ._splits import Split, split
 
 __all__ = [
     "CapabilityBasedPartitioner",
@@ -73,98 +72,19 @@ def find_sequential_partitions(
     """The chains whose partitions come from `partition_types` in order, each directly connected to the next.
 
     With `include_functional_equivalent`, `nn.ReLU` also stands for `F.relu`, and so on as in torchao. A type may
-    repeat. `fxpart.find_sequential_partitions` has more options, and says why a chain is not fusible.
+    repeat, except under `compat`. `fxpart.find_sequential_partitions` has more options, and says why a chain is not
+    fusible.
     """
     # torchao ignores the flag.
     groups = [list(group) for group in _equivalents()] if include_functional_equivalent or compat else []
-    steps: list[Source | list[Source]] = [
+    steps = [
         [source, *sorted((other for group in groups if source in group for other in group), key=source_text)]
         for source in several(partition_types, "partition_types")
     ]
+    if compat is not None:
+        for earlier, later in itertools.combinations(steps, 2):
+            if any(source in later for source in earlier):
+                raise QueryError(
+                    f"under compat, as in torchao, no type may repeat, and {later[0]!r} repeats {earlier[0]!r}"
+                )
     return _sources.find_sequential_partitions(gm, steps, filter_fn, compat=compat).matches
-
-
-def apply_schedule(result: Split[Node]) -> None:
-    """Moves the top graph's calls into the order of a split's schedule, so that each partition is one run of nodes.
-
-    PyTorch's `fuse_by_partitions` runs a partition where its last node stood, and sees no ordering. After
-    this, fusing any of the partitions keeps the graph's results.
-    """
-    nodes = [node for step in result.schedules[0].order for node in step.nodes]
-    if not nodes:
-        return
-    if not isinstance(nodes[0], Node):
-        raise TypeError("apply_schedule needs the split of a live graph")
-    current = list(nodes[0].graph.nodes)
-    if set(nodes) != {node for node in current if node.op.startswith("call_")}:
-        raise QueryError("the graph's calls have changed since it was split; split it again")
-    last = next(node for node in reversed(current) if node.op != "output")
-    for node in nodes:
-        if node is not last:
-            last.append(node)
-        last = node
-
-
-class CapabilityBasedPartitioner(upstream.CapabilityBasedPartitioner):  # type: ignore[misc]
-    """PyTorch's partitioner with fxpart's split: the fewest partitions, and safe around in-place operators.
-
-    `operator_support` is asked about calls only, those of nested graphs included. It may also be a support file, or
-    what one holds.
-    """
-
-    def __init__(
-        self,
-        graph_module: GraphModule | torch.export.ExportedProgram,
-        operator_support: OperatorSupportBase | Config,
-        allows_single_node_partition: bool = False,
-        non_compute_ops: Sequence[str] | None = None,
-        allowed_single_node_partition_ops: Sequence[str] | None = None,
-        skip_horizontal_fusion: bool = False,
-    ) -> None:
-        # The base's constructor takes quadratic time, for a table that only its own search reads.
-        self._program = graph_module if isinstance(graph_module, torch.export.ExportedProgram) else None
-        module = graph_module if self._program is None else self._program.graph_module
-        if not isinstance(module, GraphModule):
-            raise TypeError(f"expected a GraphModule or an ExportedProgram, not {type(graph_module).__name__}")
-        self.graph_module = module
-        self.operator_support: Any = operator_support
-        self.allows_single_node_partition = allows_single_node_partition
-        self.non_compute_ops = non_compute_ops or []
-        self.allowed_single_node_partition_ops = allowed_single_node_partition_ops or []
-        self.skip_horizontal_fusion = skip_horizontal_fusion
-
-    def propose_partitions(self) -> list[upstream.Partition]:
-        """The top graph's partitions, by first node.
-
-        If a write must keep its place among nodes that no edge ties it to, this also calls `apply_schedule`.
-        """
-        snapshot = converted(self.graph_module if self._program is None else self._program)
-        result = split(snapshot, self._support(), connected=self.skip_horizontal_fusion)
-        if _native.has_orderings(snapshot):
-            apply_schedule(result)
-        regions = result.partitions[: result.schedules[0].partitions]
-        kept = [region for region in regions if self.allows_single_node_partition or self._is_several(region.nodes)]
-        return [upstream.Partition(id=index, nodes=region.nodes) for index, region in enumerate(kept)]
-
-    def _support(self) -> Callable[[Node], object] | Config:
-        ask = getattr(self.operator_support, "is_node_supported", None)
-        if ask is None:
-            return self.operator_support  # type: ignore[no-any-return]
-
-        @cache
-        def submodules(graph: Graph) -> dict[str, torch.nn.Module]:
-            is_top = graph is self.graph_module.graph or graph.owning_module is None
-            return dict((self.graph_module if is_top else graph.owning_module).named_modules())
-
-        return lambda node: ask(submodules(node.graph), node)
-
-    def _is_several(self, nodes: list[Node]) -> bool:
-        """Whether the nodes count as more than one computing call, by PyTorch's options."""
-        idle = {"torch.ops.aten.view", "_operator.getitem", *self.non_compute_ops}
-        count = 0
-        for node in nodes:
-            name = _get_qualified_name(node.target) if callable(node.target) else node.target
-            count += (name not in idle) + (name in self.allowed_single_node_partition_ops)
-            if count > 1:
-                return True
-        return False

@@ -28,7 +28,7 @@ py::dict wrap_live_partitions(const SourcePartitions& found, const py::dict& wan
   std::optional<Excerpt>& excerpt = converted.excerpt;
   const py::list& live_nodes = converted.live_nodes;
   if (excerpt) describe_entries(*excerpt, converted.graph, live_nodes);
-  const py::object type = py::module_::import("fxpart._results").attr("SourcePartition");
+  const py::object type = py::module_::import("fxpart._live").attr("SourcePartition");
   const auto wrap = [&](const SourcePartition& partition, const py::object& source) {
     const py::list nodes = live_list(partition.nodes, live_nodes);
     const Excerpt::Boundary boundary = excerpt && partition.nodes.front().subgraph().parent == nullptr

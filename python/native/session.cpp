@@ -83,7 +83,8 @@ class ResultWrapper {
       PyTuple_SET_ITEM(values.ptr(), position, wrap(member->value).release().ptr());
       ++position;
     }
-    const py::object type = package_.attr(interned(class_name));
+    const py::object type = class_name == "SourcePartition" ? session_.partition_class()
+                                                            : py::object(package_.attr(interned(class_name)));
     return checked(PyObject_Vectorcall(type.ptr(), PySequence_Fast_ITEMS(values.ptr()), 0, names.ptr()));
   }
 

@@ -72,6 +72,9 @@ class Session {
   /// What a Python function says of a node.
   [[nodiscard]] bool ask(py::handle predicate, Node node) const;
 
+  /// The class of the graph's source partitions. A live graph's are PyTorch's too.
+  [[nodiscard]] py::object partition_class() const { return owner_.attr("_partition_class"); }
+
   /// A null node is None.
   [[nodiscard]] py::object wrap(Node node) const;
   /// Makes each record an instance of the package's class of that name, with its fields as keywords. `asked`

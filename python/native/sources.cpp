@@ -1,5 +1,7 @@
 // Source partitions, chains of them, regions and connectivity.
 
+#include <algorithm>
+
 #include "session.hpp"
 
 namespace fxpart::python {
@@ -15,6 +17,21 @@ std::optional<Compat> to_compat(py::handle compat, const Session& session) {
   throw QueryError("compat is " + std::string(py::repr(compat)) + ", and should be '2.4', '2.14' or None");
 }
 
+/// PyTorch lists the sources by their first nodes, and keeps one even if the filter leaves it no partition.
+SourcePartitions as_pytorch_lists_them(const Graph& graph, const std::vector<Source>& sources, Compat release,
+                                       const NodeFilter& filter) {
+  SourcePartitions found = get_source_partitions(graph, sources, release);
+  std::erase_if(found.entries, [](const SourcePartitions::Entry& entry) { return entry.partitions.empty(); });
+  std::ranges::sort(found.entries, {}, [](const SourcePartitions::Entry& entry) {
+    return entry.partitions.front().nodes.front();
+  });
+  if (!filter) return found;
+  for (auto& [source, partitions] : found.entries)
+    std::erase_if(partitions,
+                  [&](const Region& region) { return !std::ranges::all_of(region.nodes, filter); });
+  return found;
+}
+
 /// `wanted` maps the text of each source to the object that was asked for.
 py::object source_partitions(py::handle owner, const py::dict& wanted, py::handle filter_fn,
                              py::handle compat) {
@@ -24,14 +41,14 @@ py::object source_partitions(py::handle owner, const py::dict& wanted, py::handl
   const Filter filter = session.filter(filter_fn);
   const SourcePartitions found = without_gil(
       [&] {
-        return release ? get_source_partitions(session.graph(), sources, *release, filter.test)
+        return release ? as_pytorch_lists_them(session.graph(), sources, *release, filter.test)
                        : get_source_partitions(session.graph(), sources, filter.test, session.context());
       },
       filter.calls_python);
   warn(found.notes);
   py::dict result;
   for (const auto& [text, partitions] : found) {
-    if (!partitions.empty()) result[wanted[to_str(text)]] = session.wrap(partitions, wanted);
+    if (release || !partitions.empty()) result[wanted[to_str(text)]] = session.wrap(partitions, wanted);
   }
   return result;
 }

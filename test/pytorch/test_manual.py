@@ -1,4 +1,4 @@
-"""The sessions of docs/python.md print what they show."""
+"""The sessions of docs/python.md and docs/executorch.md print what they show."""
 
 import contextlib
 import doctest
@@ -9,7 +9,12 @@ from command import ROOT, CommandTest
 
 class Manual(CommandTest):
     def test_sessions(self):
-        page = ROOT / "docs" / "python.md"
+        self.check(ROOT / "docs" / "python.md", 20)
+
+    def test_the_executorch_page(self):
+        self.check(ROOT / "docs" / "executorch.md", 10)
+
+    def check(self, page, statements):
         sessions = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))
         (self.folder / "examples").symlink_to(ROOT / "examples")
         report = []
@@ -17,4 +22,4 @@ class Manual(CommandTest):
             test = doctest.DocTestParser().get_doctest(sessions, {}, page.name, str(page), 0)
             result = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(test, out=report.append)
         self.assertEqual(result.failed, 0, "".join(report))
-        self.assertGreater(result.attempted, 20)
+        self.assertGreater(result.attempted, statements)
