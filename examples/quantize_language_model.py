@@ -12,24 +12,26 @@ from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 from fxpart.quantizer import PresetQuantizer
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-TEXT = """The ferry leaves the harbour at seven, and by then the market on the quay has been open for two hours. Most of
-the people who ride it work on the mainland and come home after dark. They know the crew by name, and they know which
-seats stay dry when the wind is from the west. In winter the crossing can take twice as long, and on a few days each year
-the boat does not sail at all. The school then closes, because three of its five teachers live across the water.
+TEXT = """
+The ferry leaves the harbour at seven, and by then the market on the quay has been open for two hours. Most of the
+people who ride it work on the mainland and come home after dark. They know the crew by name, and they know which
+seats stay dry when the wind is from the west. In winter the crossing can take twice as long, and on a few days each
+year the boat does not sail at all. The school then closes, because three of its five teachers live across the water.
 
-A bridge has been planned for forty years. Engineers have measured the sea floor, drawn the towers and added up the cost,
-and each new government has asked them to do it again. The islanders are divided. Shop owners would like the visitors that
-a road would bring, while farmers fear that land would become too expensive for their children. The doctor says only that
-she would like to get a patient to hospital in less than an hour.
+A bridge has been planned for forty years. Engineers have measured the sea floor, drawn the towers and added up the
+cost, and each new government has asked them to do it again. The islanders are divided. Shop owners would like the
+visitors that a road would bring, while farmers fear that land would become too expensive for their children. The
+doctor says only that she would like to get a patient to hospital in less than an hour.
 
-Bread is simple to make but hard to make well. Mix flour, water, salt and a little yeast, and leave the dough in a cool
-place overnight. In the morning, fold it a few times, shape it, and let it rise again while the oven heats. Steam during
-the first ten minutes keeps the crust soft, so that the loaf can grow. When it sounds hollow, take it out and wait until
-it is cold before you cut it.
+Bread is simple to make but hard to make well. Mix flour, water, salt and a little yeast, and leave the dough in a
+cool place overnight. In the morning, fold it a few times, shape it, and let it rise again while the oven heats. Steam
+during the first ten minutes keeps the crust soft, so that the loaf can grow. When it sounds hollow, take it out and
+wait until it is cold before you cut it.
 
-A compiler reads a program, checks that it follows the rules of the language, and translates it into instructions that a
-machine can run. Along the way it removes work that is not needed and keeps the values that are used most often close at
-hand. A good compiler also explains its complaints, so that the person who made a mistake can find it and put it right.
+A compiler reads a program, checks that it follows the rules of the language, and translates it into instructions that
+a machine can run. Along the way it removes work that is not needed and keeps the values that are used most often
+close at hand. A good compiler also explains its complaints, so that the person who made a mistake can find it and put
+it right.
 """
 WINDOW = 64
 
@@ -52,7 +54,11 @@ def perplexity(model: torch.nn.Module, windows: torch.Tensor) -> float:
 def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
     model = Logits(transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)).eval()
     text = " ".join(TEXT.split())
-    windows = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt").input_ids[0].unfold(0, WINDOW, WINDOW)
+    windows = (
+        transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")
+        .input_ids[0]
+        .unfold(0, WINDOW, WINDOW)
+    )
     program = torch.export.export(model, (windows[:1],))
     baseline = perplexity(model, windows)
     print(f"{name}, {windows.numel()} tokens\n  float: {baseline:.2f}")

@@ -53,9 +53,11 @@ template <class Range>
 inline constexpr bool std::ranges::enable_borrowed_range<fxpart::Owning<Range>> =
     std::ranges::enable_borrowed_range<Range>;
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): the concept admits only fxpart's own types.
 template <fxpart::HasBoundFields Result>
 struct std::tuple_size<Result> : std::tuple_size<decltype(Result::bound_fields())> {};
 
 template <std::size_t Index, fxpart::HasBoundFields Result>
 struct std::tuple_element<Index, Result>
     : std::remove_reference<decltype(fxpart::get<Index>(std::declval<Result>()))> {};
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -28,6 +28,9 @@ struct CallSelector {
   std::optional<Pattern> pattern{};
   /// Reported for a call that this makes unsupported.
   std::string reason{};
+  /// Conditions on `dtype`, `rank`, `size`, `numel` and `static`, for the same tensors as `dtypes`. To be
+  /// supported, all must be sure to meet them; to be unsupported, it is enough that one may.
+  std::vector<Condition> conditions{};
 };
 
 /// The arguments of `split` for one graph.

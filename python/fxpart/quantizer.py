@@ -43,7 +43,7 @@ class PresetQuantizer(ao.Quantizer):  # type: ignore[misc]
         preset: Config,
         config: ao.QuantizationConfig | None = None,
         filter_fn: Filter[Node] = None,
-        module_configs: Mapping[str | type | ModuleSelection, ao.QuantizationConfig | None] | None = None,
+        module_configs: Mapping[Any, ao.QuantizationConfig | None] | None = None,
     ) -> None:
         super().__init__()
         _native.check_preset(encode_preset(preset))
@@ -124,7 +124,7 @@ def _is_annotated(node: Node) -> bool:
 
 
 def _lift_scalar(match: QuantMatch[Node], config_of: dict[Node | None, ao.QuantizationConfig]) -> None:
-    """A quantized add or mul takes tensors, so its number becomes a buffer. One inside a larger block stays a number."""
+    """A quantized add or mul takes tensors, so its number becomes a buffer. A block's inner numbers stay."""
     node = match.nodes[0]
     if node.target not in _TAKE_SCALARS or len(node.args) != 2 or match.weights or len(match.activations) != 1:
         return

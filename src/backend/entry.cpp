@@ -7,24 +7,48 @@
 #include <utility>
 
 #include "graph/calls.hpp"
+#include "match/operand.hpp"
 #include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
 
 /// A call's results, and its inputs other than state.
-std::vector<Node> tensors_of(Node call) {
+std::vector<Node> values_of(Node call) {
   std::vector<Node> tensors;
   append_with_getitems(call, tensors);
   tensors.insert(tensors.end(), call.inputs().begin(), call.inputs().end());
-  std::erase_if(tensors, [](Node node) { return node.is_state() || node.value().kind != ValueKind::tensor; });
+  std::erase_if(tensors, [](Node node) { return node.is_state(); });
   return tensors;
+}
+
+std::vector<Node> tensors_of(Node call) {
+  std::vector<Node> tensors = values_of(call);
+  std::erase_if(tensors, [](Node node) { return node.value().kind != ValueKind::tensor; });
+  return tensors;
+}
+
+/// The tensors, and the values of which nothing is recorded and which may be tensors too.
+std::vector<Node> possible_tensors_of(Node call) {
+  std::vector<Node> tensors = values_of(call);
+  std::erase_if(tensors, [](Node node) {
+    if (node.value().kind != ValueKind::unknown) return node.value().kind != ValueKind::tensor;
+    return node.nested() != nullptr || node.users().empty() ||
+           std::ranges::any_of(node.users(), &Node::is_getitem);
+  });
+  return tensors;
+}
+
+std::string describe_tensor(Node tensor) {
+  const std::string value = to_string(tensor.value());
+  return value.empty() ? "a value of unknown type" : value;
 }
 
 }  // namespace
 
 SupportEntry::SupportEntry(const CallSelector& selector, CallIndex& index)
     : selector_(&selector), index_(&index) {
+  std::ranges::transform(selector.conditions, std::back_inserter(conditions_), checked_tensor_condition);
   for (const std::string& name : selector.operators) {
     const CallIndex::Named named = index.named(name);
     std::ranges::copy(named.operators, std::back_inserter(operators_));
@@ -80,6 +104,13 @@ bool SupportEntry::spells_out(Node call) const {
 }
 
 std::string SupportEntry::why_not_covered(Node call) const {
+  for (const Condition& condition : conditions_) {
+    for (const Node tensor : possible_tensors_of(call)) {
+      if (!judge_tensor(tensor, condition, index_->operators()).value_or(false))
+        return fmt::format("only for {}, and {} is {}", describe_condition(condition), tensor.name(),
+                           describe_tensor(tensor));
+    }
+  }
   if (selector_->dtypes.empty() && selector_->ranks.empty()) return {};
   for (const Node tensor : tensors_of(call)) {
     if (!has_dtype(tensor))
@@ -94,12 +125,13 @@ std::string SupportEntry::why_not_covered(Node call) const {
 
 std::string SupportEntry::why_refused(Node call) const {
   std::string reason = fmt::format("{} is unsupported", index_->operators()[call].name);
-  if (!selector_->dtypes.empty() || !selector_->ranks.empty()) {
-    const std::vector<Node> tensors = tensors_of(call);
-    const auto culprit =
-        std::ranges::find_if(tensors, [&](Node tensor) { return has_dtype(tensor) && has_rank(tensor); });
+  if (!selector_->dtypes.empty() || !selector_->ranks.empty() || !conditions_.empty()) {
+    const std::vector<Node> tensors = possible_tensors_of(call);
+    const auto culprit = std::ranges::find_if(tensors, [&](Node tensor) {
+      return has_dtype(tensor) && has_rank(tensor) && may_meet_conditions(tensor);
+    });
     if (culprit == tensors.end()) return {};
-    reason += fmt::format(" for {}", to_string(culprit->value()));
+    reason += fmt::format(" for {}", describe_tensor(*culprit));
   }
   if (const auto module = index_->find(call, modules_)) reason += fmt::format(" in {}", globs_.at(*module));
   if (selector_->pattern) {
@@ -117,6 +149,12 @@ bool SupportEntry::has_dtype(Node tensor) const {
 bool SupportEntry::has_rank(Node tensor) const {
   const auto& shape = tensor.value().shape;
   return selector_->ranks.empty() || (shape && std::ranges::count(selector_->ranks, std::ssize(*shape)) > 0);
+}
+
+bool SupportEntry::may_meet_conditions(Node tensor) const {
+  return std::ranges::all_of(conditions_, [&](const Condition& condition) {
+    return judge_tensor(tensor, condition, index_->operators()).value_or(true);
+  });
 }
 
 std::string abridge_list(std::span<const std::string> items, std::string_view conjunction) {

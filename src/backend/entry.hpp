@@ -43,7 +43,11 @@ class SupportEntry {
   [[nodiscard]] bool has_dtype(Node tensor) const;
   [[nodiscard]] bool has_rank(Node tensor) const;
 
+  /// Whether a tensor meets all the entry's conditions, or may.
+  [[nodiscard]] bool may_meet_conditions(Node tensor) const;
+
   const CallSelector* selector_;
+  std::vector<Condition> conditions_;
   const CallIndex* index_;
   Tags operators_;
   Tags families_;

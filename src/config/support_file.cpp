@@ -1,6 +1,7 @@
 #include "config/config_file.hpp"
 #include "fxpart/json.hpp"
 #include "io/json_text.hpp"
+#include "match/operand.hpp"
 
 namespace fxpart {
 namespace {
@@ -12,7 +13,7 @@ std::int64_t read_count(const JsonField& field) {
 
 CallSelector read_selector(const JsonField& field, const std::vector<std::string>& definitions) {
   if (field.is_string()) return {.operators = {read_source(field).text()}};
-  field.allow_only({"operator", "dtype", "rank", "module", "pattern", "reason"});
+  field.allow_only({"operator", "dtype", "rank", "module", "pattern", "reason", "where"});
   CallSelector selector{.dtypes = read_dtypes(field, "dtype"),
                         .modules = field.strings_of("module"),
                         .reason = std::string(field.string_of("reason"))};
@@ -20,19 +21,25 @@ CallSelector read_selector(const JsonField& field, const std::vector<std::string
     selector.operators.push_back(read_source(name).text());
   for (const JsonField& rank : field.items_of("rank")) selector.ranks.push_back(read_count(rank));
   if (const auto pattern = field.find("pattern")) selector.pattern = read_pattern(*pattern, definitions);
+  for (const JsonField& text : field.items_of("where")) {
+    at_field(text, [&] {
+      for (const Condition& condition : Condition::parse(text.string()))
+        selector.conditions.push_back(checked_tensor_condition(condition));
+    });
+  }
   // An empty list would silently select everything.
   for (const JsonField& value : field.members()) {
     if (value.is_array() && value.size() == 0) value.expected("one value or more");
   }
   if (selector.operators.empty() && selector.dtypes.empty() && selector.ranks.empty() &&
-      selector.modules.empty() && !selector.pattern) {
-    field.expected("an operator, dtype, rank, module or pattern");
+      selector.modules.empty() && !selector.pattern && selector.conditions.empty()) {
+    field.expected("an operator, dtype, rank, where, module or pattern");
   }
   return selector;
 }
 
 SupportRules read_support(const JsonField& root) {
-  root.check_format("fxpart.support", 1);
+  root.check_format("fxpart.support", 2);
   root.allow_only({"format", "version", "definitions", "supported", "unsupported", "keep_together",
                    "min_size", "connected", "must_compute", "tensor_boundaries", "edge_names"});
   const std::vector<std::string> definitions = read_definitions(root);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fxpart/error.hpp"
 #include "graph/module_stack.hpp"
 #include "match/qdq_values.hpp"
 #include "match/sizes.hpp"
@@ -183,6 +184,23 @@ bool satisfies(const Operand& operand, const Condition& condition, const Operato
                                 is_negated ? Comparison::equal : condition.comparison, wanted, operators);
              });
   }
+}
+
+Condition checked_tensor_condition(Condition condition) {
+  detail::normalize(condition);
+  const Subject subject = condition.subject;
+  if (subject == Subject::dtype || subject == Subject::rank || subject == Subject::static_shape ||
+      detail::takes_sizes(subject))
+    return condition;
+  throw QueryError(fmt::format("{} is no condition on a tensor's type or shape; write it in a pattern",
+                               describe_condition(condition)));
+}
+
+std::optional<bool> judge_tensor(Node tensor, const Condition& condition, const Operators& operators) {
+  const Subject subject = condition.subject;
+  if (subject != Subject::dtype && subject != Subject::rank) return judge_sizes(tensor, condition);
+  if (subject == Subject::dtype ? tensor.value().dtype.empty() : !tensor.value().shape) return std::nullopt;
+  return satisfies({.node = tensor}, condition, operators);
 }
 
 std::string describe_condition(const Condition& condition, std::string_view label) {

@@ -29,6 +29,10 @@ struct Operand {
 };
 
 bool satisfies(const Operand& operand, const Condition& condition, const Operators& operators);
+/// Throws QueryError unless the condition makes sense and is on a tensor alone: its type or its shape.
+Condition checked_tensor_condition(Condition condition);
+/// For such a condition. Unset if the graph does not record enough, or a symbolic size leaves it open.
+std::optional<bool> judge_tensor(Node tensor, const Condition& condition, const Operators& operators);
 /// As it is written, such as `size[-1]%8=0`. `label` stands in for the subject's name.
 std::string describe_condition(const Condition& condition, std::string_view label = {});
 /// For an operand that does not satisfy the condition.

@@ -27,7 +27,7 @@ class Usage(CommandTest):
             (["connected", EXAMPLE, "--from", "relu"], "--to or --to-module"),
             (["connected", EXAMPLE, "--from", "rleu", "--to", "add"], "did you mean relu"),
             (["sequence", EXAMPLE, "relu", "--through", "casts"], "expected qdq or views"),
-            (["quant", EXAMPLE, "--preset", "qnnpack"], "there are transformer and xnnpack"),
+            (["quant", EXAMPLE, "--preset", "qnnpack"], "there are transformer, x86, xnnpack"),
             (["match", EXAMPLE, "relu(x"], "column 7.*\n  relu\\(x\n        \\^\n"),
             (["match", EXAMPLE, "relu(conv2d(x))", "--budget", "2"], "budget of 2 steps"),
             (["extract", EXAMPLE, "-s", "nn.ReLU"], "0 to 2; choose one with --index"),

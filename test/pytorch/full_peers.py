@@ -39,4 +39,6 @@ class FullPeers(PeerTest):
         self.compare(SETTINGS, is_training=False)
 
     def test_in_training(self):
-        self.compare([("xnnpack", {"is_qat": True, "is_per_channel": True}), ("x86", {"is_qat": True})], is_training=True)
+        self.compare(
+            [("xnnpack", {"is_qat": True, "is_per_channel": True}), ("x86", {"is_qat": True})], is_training=True
+        )

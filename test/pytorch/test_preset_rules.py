@@ -14,8 +14,8 @@ from fxpart.quantizer import PresetQuantizer
 from quantizing import Net, calls, export, listing, quantize
 from torch import nn
 from torch._higher_order_ops import scan, while_loop
-from torchao.quantization.pt2e.quantizer import ComposableQuantizer, QuantizationSpec
 from torchao.quantization.pt2e import MinMaxObserver
+from torchao.quantization.pt2e.quantizer import ComposableQuantizer, QuantizationSpec
 from zoo import exported, model
 
 NPU = ROOT / "examples" / "integer_npu_preset.json"
@@ -43,7 +43,9 @@ class Rules(unittest.TestCase):
             readers = [node for node in module.graph.nodes if node.name.startswith(("conv", "linear"))]
             self.assertEqual(len(readers), 3)
             for x, weight, bias in (node.args[:3] for node in readers):
-                scales = [stored(module, n.args[1]) if is_per_channel else torch.tensor([n.args[1]]) for n in (weight, bias)]
+                scales = [
+                    stored(module, n.args[1]) if is_per_channel else torch.tensor([n.args[1]]) for n in (weight, bias)
+                ]
                 expected = (x.args[1] * scales[0]).repeat(len(scales[1]) // len(scales[0]))
                 torch.testing.assert_close(scales[1], expected)
                 self.assertEqual(stored(module, bias.args[0]).dtype, torch.int32)
@@ -74,7 +76,9 @@ class Rules(unittest.TestCase):
             return config().weight if node.name == "linear" else None
 
         layers = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
-        module = quantized(layers, (torch.ones(1, 2),), PresetQuantizer("xnnpack", dataclasses.replace(config(), bias=bias)))
+        module = quantized(
+            layers, (torch.ones(1, 2),), PresetQuantizer("xnnpack", dataclasses.replace(config(), bias=bias))
+        )
         self.assertEqual(asked, ["linear", "linear_1"])
         self.assertEqual(["dequantize" in node.args[2].name for node in calls(module, "linear")], [True, False])
 

@@ -95,7 +95,9 @@ class Peers(PeerTest):
     def test_configurations_by_module(self):
         make_peer, make_config = PEERS["xnnpack"]
         channels, dynamic = make_config(is_per_channel=True), make_config(is_dynamic=True)
-        peer = make_peer().set_global(make_config()).set_module_name("stem", channels).set_module_type(nn.Linear, dynamic)
+        peer = (
+            make_peer().set_global(make_config()).set_module_name("stem", channels).set_module_type(nn.Linear, dynamic)
+        )
         ours = PresetQuantizer("xnnpack", make_config(), module_configs={"stem": channels, nn.Linear: dynamic})
         program, inputs = exported("classifier", strict=True), model("classifier")[1]
         expected = listing(quantize(program, peer, inputs))

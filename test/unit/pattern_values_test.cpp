@@ -81,6 +81,30 @@ TEST_CASE("a condition on a symbolic size holds only if it does at every allowed
   CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{!static})") == "y");
 }
 
+TEST_CASE("support files take conditions on sizes, and refuse a call where they cannot tell") {
+  const auto refusal = [](const Graph& graph, const char* list, const char* where) {
+    const SupportRules rules =
+        parse_support(fmt::format(R"({{"{}": [{{"operator": "relu", "where": "{}"}}]}})", list, where));
+    return rules.for_graph(graph).support(graph.at("y")).reason;
+  };
+  const Graph fixed = graph_of("x = input : float32[3, 16]\ny = relu(x) : float32[3, 16]\nreturn y");
+  CHECK(refusal(fixed, "supported", "static, size[-1]%8=0, dtype=torch.float32").empty());
+  CHECK(refusal(fixed, "supported", "static, numel<=32") ==
+        Contains("only for numel<=32, and y is float32[3, 16]"));
+  CHECK(refusal(fixed, "unsupported", "size[1]>16").empty());
+  const Graph open = relu_of_rows(4, SizeRange{"s0", 2, {}});
+  CHECK(refusal(open, "supported", "size<=16") == Contains("x is float32[3, s0]"));
+  CHECK(refusal(open, "unsupported", "size[1]>16") == Contains("unsupported for float32[3, s0]"));
+  CHECK(refusal(relu_of_rows(4, SizeRange{"s0", 2, 16}), "unsupported", "size[1]>16").empty());
+  const Graph bare = R"({"nodes": [{"name": "x", "op": "placeholder"},
+    {"name": "y", "op": "call_function", "target": "aten.relu.default", "args": [{"node": "x"}]}]})"_json
+                         .get<Graph>();
+  CHECK(refusal(bare, "supported", "static") == Contains("x is a value of unknown type"));
+  CHECK(refusal(bare, "unsupported", "rank>4") == Contains("unknown type"));
+  CHECK(message_of<InputError>([&] { return refusal(fixed, "supported", "users=1"); }) ==
+        "supported[0].where: users=1 is no condition on a tensor's type or shape; write it in a pattern");
+}
+
 TEST_CASE("conditions on readers and on broadcasting") {
   const Graph graph = graph_of(R"(
     x = input

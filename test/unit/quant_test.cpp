@@ -146,7 +146,7 @@ TEST_CASE("a bad configuration names the key and what was expected") {
         Contains("supported[0].dtype: expected a dtype"));
   CHECK(refusal<SupportRules>(R"({"unsupported": [{}]})") ==
         Contains("unsupported[0]: expected an operator"));
-  CHECK(refusal<SupportRules>(R"({"version": 2})") == Contains("upgrade fxpart"));
+  CHECK(refusal<SupportRules>(R"({"version": 3})") == Contains("upgrade fxpart"));
   CHECK_THROWS_AS(builtin_preset("qnnpack"), QueryError);
 }
 

@@ -46,7 +46,12 @@ void run_quant(Session& session) {
   if (filter && session.options().selection.select(session.graph(), session.context()).empty()) {
     diagnose("warning", "the filters together select no node, so nothing is quantized");
   }
-  const QuantReport report = plan_quantization(session.graph(), preset, filter, session.context());
+  std::vector<QuantConfig> configs;
+  if (const std::string& mode = session.options().mode; !mode.empty()) {
+    const bool is_dynamic = mode.starts_with("dynamic");
+    configs.push_back({.is_dynamic = is_dynamic, .is_qat = mode.ends_with("qat"), .outputs = !is_dynamic});
+  }
+  const QuantReport report = plan_quantization(session.graph(), preset, filter, session.context(), configs);
   Session::note(report.notes);
   session.report(report);
   session.count(report.matches.size(), "matches");
@@ -112,6 +117,11 @@ void add_matching(CLI::App& app, Options& options) {
   quant.reads_graph().selects_modules().counts("matches");
   quant.text("--preset", options.preset, "PRESET", "xnnpack, x86, transformer, or the path of a preset file")
       .required();
+  quant
+      .text("--mode", options.mode, "MODE",
+            "Plan for static, qat, dynamic or dynamic_qat quantization, even on a graph that is quantized "
+            "already")
+      .one_of({"static", "qat", "dynamic", "dynamic_qat"});
 
   Command presets(app, options, "presets", run_presets, "List the built-in presets, or print one",
                   "  fxpart presets xnnpack > my_npu.json");

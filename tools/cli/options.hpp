@@ -54,6 +54,7 @@ struct Options {
   bool exact_order = false;
   MatchOptions match;
   std::string preset;
+  std::string mode;
 
   std::string support;
   std::vector<std::string> supported;
