@@ -41,7 +41,7 @@ def check(build: Path, number: int, flags: tuple[str, ...], files: list[Path]) -
     unified.parent.mkdir(exist_ok=True)
     unified.write_text("".join(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files))
     checked = unified if len(files) > 1 else files[0]
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(checked), "--"]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(checked), "--"]
     done = subprocess.run([*command, *flags, *EXTRA_FLAGS], cwd=build, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)

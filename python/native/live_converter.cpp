@@ -80,8 +80,8 @@ class Converter {
     if (path.empty() && detail_.screen != nullptr)
       excerpt_ = Excerpt::choose(nodes, *detail_.screen, {!detail_.infers_sources, detail_.keeps_boundaries},
                                  reader_);
-    const bool is_excerpt = path.empty() && excerpt_;
-    const std::size_t expected = is_excerpt ? excerpt_->needed_count() : nodes.size();
+    Excerpt* const excerpt = path.empty() && excerpt_ ? &*excerpt_ : nullptr;
+    const std::size_t expected = excerpt != nullptr ? excerpt->needed_count() : nodes.size();
     ids_.reserve(ids_.size() + expected);
     scope.nodes.reserve(expected);
     scope.names.reserve(expected);
@@ -90,7 +90,7 @@ class Converter {
     Excerpt::Entry all{.extent = Extent::whole};
     for (std::size_t i = 0; i < items_of(nodes).size(); ++i) {
       const py::handle node = items_of(nodes)[i];
-      Excerpt::Entry& use = is_excerpt ? (*excerpt_)[i] : all;
+      Excerpt::Entry& use = excerpt != nullptr ? (*excerpt)[i] : all;
       if (use.extent != Extent::omitted || use.op == Op::placeholder) block.push_back({node, &use});
       if (block.size() == SourceReader::block_size) add_block(scope, sources, block);
     }

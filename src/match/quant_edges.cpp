@@ -226,12 +226,13 @@ std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const Quant
   std::vector<QuantizedEdge> edges;
   for (const DraftEdge& draft : drafts) {
     QuantizedEdge& edge = edges.emplace_back(draft.edge);
+    const std::optional<std::string_view> group = draft.group;
     first_of_capture.try_emplace(draft.capture, edge);
     bool is_fixed = edge.treatment == Treatment::fixed;
     if (edge.treatment == Treatment::derived_bias) {
       for (const std::string& source : rule_of(pattern, std::string(draft.capture)).sources)
         edge.sources.push_back(first_of_capture.at(source));
-    } else if (const auto leader = draft.group ? leaders.find(*draft.group) : leaders.end();
+    } else if (const auto leader = group ? leaders.find(*group) : leaders.end();
                leader != leaders.end()) {
       edge.treatment = Treatment::shared;
       edge.sources = {leader->second.edge};
@@ -241,7 +242,7 @@ std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const Quant
       edge.sources = {{edge.tensor, {}}};
       is_fixed = true;
     }
-    if (draft.group) leaders.try_emplace(*draft.group, Leader{edge, is_fixed});
+    if (group) leaders.try_emplace(*group, Leader{edge, is_fixed});
     if (is_fixed && !edge.reader) results.fixed.insert(edge.tensor);
   }
   return edges;

@@ -21,6 +21,7 @@
 #include "support/text.hpp"
 
 namespace fxpart {
+namespace {
 
 /// The answers of one test of a name, each worked out once.
 class NameVerdicts {
@@ -35,6 +36,8 @@ class NameVerdicts {
   std::deque<std::string> names_;
   NameMap<bool> by_name_;
 };
+
+}  // namespace
 
 class SourceScreen::Criteria {
  public:

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 #include <numeric>
+#include <utility>
 
 #include "support/contraction.hpp"
 #include "support/sort_unique.hpp"
@@ -89,7 +90,7 @@ std::vector<Vertex> connected_partitions(const Units& units, const Levels& level
   std::vector<Vertex> from_slots =
       merge_pieces(units, edges, pieces_of_slots(units, edges, slots), cancellation);
   const std::size_t count = count_pieces(from_slots, levels);
-  if (count == static_cast<std::size_t>(levels.partitions)) return from_slots;
+  if (std::cmp_equal(count, levels.partitions)) return from_slots;
 
   std::vector<Vertex> alone(units.size());
   std::iota(alone.begin(), alone.end(), 0);

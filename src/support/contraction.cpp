@@ -7,7 +7,6 @@
 namespace fxpart {
 namespace {
 
-constexpr std::size_t initial_search_budget = 200'000;
 constexpr std::size_t search_budget_per_attempt = 64;
 
 }  // namespace
@@ -57,7 +56,7 @@ void VertexOrder::move_after(Vertex vertex, Vertex anchor) {
 void VertexOrder::move_before(Vertex vertex, Vertex anchor) { move_after(vertex, previous_[anchor]); }
 
 Contraction::Contraction(const Digraph& graph)
-    : clusters_(graph.size()), order_(stable_topological_order(graph)), budget_(initial_search_budget) {
+    : clusters_(graph.size()), order_(stable_topological_order(graph)) {
   for (Search* search : {&forward_, &backward_}) {
     search->neighbours.resize(graph.size());
     search->reached_in.resize(graph.size());

@@ -69,7 +69,7 @@ class Contraction {
   Search forward_;
   Search backward_;
   std::size_t attempt_ = 0;
-  std::size_t budget_;
+  std::size_t budget_ = 200'000;
 };
 
 }  // namespace fxpart

@@ -70,7 +70,7 @@ Assignments assignments_of_call(const Tree& tree, Node node, Assignment state) {
   const Argument::List& args =
       tree.name == "cat" ? std::get<Argument::List>(node.args().front().variant()) : node.args();
   Assignments all;
-  for (std::size_t swap = 0; swap < (tree.name == "add" ? 2 : 1); ++swap) {
+  for (std::size_t swap = 0; swap < (tree.name == "add" ? 2U : 1U); ++swap) {
     const Tree& first = tree.kind == TreeKind::repeated ? tree : tree.children.front();
     for (const Assignment& partial : assignments(first, node.resolve(args[swap]), state)) {
       append(all, tree.children.size() == 1

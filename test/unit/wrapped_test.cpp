@@ -1,6 +1,7 @@
 // Operators inside auto_functionalized and with_effects.
 
 #include <algorithm>
+#include <array>
 
 #include "support.hpp"
 
@@ -8,7 +9,7 @@ namespace fxpart::test {
 namespace {
 
 /// Three ways to say `y = my.store(cache, relu(x), 3)`, where `store` writes `cache`.
-const std::vector<std::string> wrapped_stores{
+constexpr std::array wrapped_stores{
     "w = higher_order.auto_functionalized(torch.ops.my.store.default, cache=c, value=r, k=3)",
     "w = higher_order.auto_functionalized_v2(torch.ops.my.store.default, value=r, k=3, _cache_base_index=1, "
     "_cache_slice_dim=0, _all_bases=[x, c])",
@@ -31,7 +32,7 @@ std::string matched_around(const Graph& graph, const std::string& pattern, const
 }
 
 TEST_CASE("a wrapped call is its operator to sources, patterns and support") {
-  for (const std::string& call : wrapped_stores) {
+  for (const std::string call : wrapped_stores) {
     for (const Context& context :
          {Context(), with_schema("my::store(Tensor(a!) cache, Tensor value, int k) -> Tensor")}) {
       INFO(call);

@@ -35,6 +35,7 @@ nlohmann::json measure(const Question& question) {
 nlohmann::json measure_reachability(const fxpart::Graph& graph, std::size_t queries) {
   constexpr std::size_t listed = 200;
   const fxpart::NodeRange nodes = graph.top().nodes;
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): every run asks the same questions.
   std::mt19937 random(1);
   std::vector<std::pair<fxpart::Node, fxpart::Node>> pairs(queries);
   for (auto& pair : pairs) pair = {nodes[random() % nodes.size()], nodes[random() % nodes.size()]};
