@@ -70,7 +70,10 @@ std::string_view JsonField::string() const {
 
 std::string JsonField::digits() const { return std::to_string(value_->get<std::uint64_t>()); }
 
-double JsonField::real() const { return value_->get<double>(); }
+double JsonField::real() const {
+  if (!value_->is_number()) expected("a number");
+  return value_->get<double>();
+}
 
 std::string_view JsonField::string_of(std::string_view key) const {
   const std::optional<JsonField> found = find(key);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
 #include <unordered_set>
 
@@ -84,7 +85,6 @@ class Planner {
     propagate();
     std::ranges::sort(claims_, {}, [](const Claim& claim) { return claim.match.nodes.back(); });
     link_claims();
-    for (Claim& claim : claims_) report_.matches.push_back(std::move(claim.match));
     std::ranges::sort(report_.matches, {}, &Region::nodes);
     list_unquantized();
     add_weight_coverage(report_, quantized_state_, workspace_);
@@ -223,6 +223,8 @@ class Planner {
     for (const DraftEdge& one : claim.drafts) {
       if (!one.edge.reader && !claim.is_quantized_already) results_.all.insert(one.edge.tensor);
     }
+    claim.drafts.shrink_to_fit();
+    edge_count_ += claim.drafts.size();
     claims_.push_back(std::move(claim));
   }
 
@@ -257,7 +259,7 @@ class Planner {
                                .operators_only = preset_.operators_only,
                                .through_qdq = has_qdq_ && has_inner_edges(pattern)};
     Search search(workspace_, pattern.pattern, options);
-    search.keep_uses();
+    if (!pattern.tensors.empty()) search.keep_uses();
     MissTable misses;
     // The configurations of an audit differ in no miss, so the first explains them.
     MissTable* const kept = !is_audit_ || config == 0 ? &misses : nullptr;
@@ -363,40 +365,25 @@ class Planner {
       edge.config = claim.config;
       report_.edges.push_back(std::move(edge));
     }
-    if (claim.is_quantized_already) add_stored_state(claim.match);
-  }
-
-  /// The quantized state of a match that the graph has quantized already, with its scales and zero points.
-  void add_stored_state(const QuantMatch& match) {
-    const auto add_behind = [&](Node tensor) {
-      for (; tensor.is_call() && !tensor.is_state(); tensor = first_operand(producer_of(tensor))) {
-        if (operators_[tensor].is_qdq())
-          std::ranges::copy_if(tensor.inputs(), std::back_inserter(quantized_state_), &Node::is_state);
-      }
-      quantized_state_.push_back(tensor);
-    };
-    for (const Weight& weight : match.weights) {
-      if (weight.state) add_behind(weight.node);
-    }
-    for (const Node input : match.input_nodes) {
-      if (operators_[input].role == Role::dequantize && trace_to_state(input, operators_)) add_behind(input);
-    }
-    for (const Node scale : match.float_inputs) {
-      if (scale.is_state() && !match.weights.empty() && !is_observable(match.weights.front().node))
-        quantized_state_.push_back(scale);
-    }
+    if (claim.is_quantized_already) append_stored_state(claim.match, operators_, quantized_state_);
   }
 
   void link_claims() {
     auto passed = report_.passed_through.begin();
-    for (Claim& claim : claims_) {
+    report_.matches.reserve(claims_.size());
+    report_.edges.reserve(edge_count_ + (2 * report_.passed_through.size()));
+    // Each claim is freed as its parts move into the report.
+    for (; !claims_.empty(); claims_.pop_front()) {
+      Claim& claim = claims_.front();
       for (; passed != report_.passed_through.end() && *passed < claim.match.nodes.back(); ++passed)
         link_passed(*passed);
       link(claim);
+      report_.matches.push_back(std::move(claim.match));
     }
     std::for_each(passed, report_.passed_through.end(), [&](Node node) { link_passed(node); });
-    std::ranges::stable_sort(report_.edges, {},
-                             [](const QuantEdge& edge) { return edge.reader ? edge.reader : edge.tensor; });
+    const auto call_of = [](const QuantEdge& edge) { return edge.reader ? edge.reader : edge.tensor; };
+    if (!std::ranges::is_sorted(report_.edges, {}, call_of))
+      std::ranges::stable_sort(report_.edges, {}, call_of);
     sort_unique(sharing_);
     report_.shared_qparams = qparams_.groups(sharing_);
     std::erase_if(report_.shared_qparams, [](const std::vector<Node>& group) { return group.size() < 2; });
@@ -440,7 +427,8 @@ class Planner {
   std::vector<bool> passes_through_;
   std::vector<const QuantPattern*> claimed_by_;
   std::vector<bool> is_passed_;
-  std::vector<Claim> claims_;
+  std::deque<Claim> claims_;
+  std::size_t edge_count_ = 0;
   /// The matches of patterns that follow others, until their inputs are known.
   std::vector<Claim> followers_;
   QuantizedResults results_;

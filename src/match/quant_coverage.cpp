@@ -1,7 +1,7 @@
 #include "match/quant_coverage.hpp"
 
 #include <algorithm>
-#include <unordered_set>
+#include <limits>
 
 #include "fxpart/qdq.hpp"
 #include "graph/node_sets.hpp"
@@ -29,6 +29,26 @@ bool is_computing_node(Node node, const Operators& operators) {
       op.role == Role::size)
     return false;
   return may_be_tensor(node) && !runs_nested_graph(node);
+}
+
+void append_stored_state(const QuantMatch& match, const Operators& operators, std::vector<Node>& state) {
+  const auto add_behind = [&](Node tensor) {
+    for (; tensor.is_call() && !tensor.is_state(); tensor = first_operand(producer_of(tensor))) {
+      if (operators[tensor].is_qdq())
+        std::ranges::copy_if(tensor.inputs(), std::back_inserter(state), &Node::is_state);
+    }
+    state.push_back(tensor);
+  };
+  for (const Weight& weight : match.weights) {
+    if (weight.state) add_behind(weight.node);
+  }
+  for (const Node input : match.input_nodes) {
+    if (operators[input].role == Role::dequantize && trace_to_state(input, operators)) add_behind(input);
+  }
+  for (const Node scale : match.float_inputs) {
+    if (scale.is_state() && !match.weights.empty() && !is_observable(match.weights.front().node))
+      state.push_back(scale);
+  }
 }
 
 void add_weight_coverage(QuantReport& report, std::span<const Node> quantized_state,

@@ -59,13 +59,15 @@ class EdgeDrafter {
   /// comes first, then one with a role in its name. Empty if the tensor is not captured.
   [[nodiscard]] std::string_view deciding_capture(Node tensor, Node reader) const {
     const std::vector<std::string_view> names = names_of(tensor, match_, operators_);
-    const auto rank = [&](const CaptureUse& use) {
-      const std::string name(use.name);
-      return std::tuple(std::ranges::count(names, use.name) > 0, use.reader == reader,
-                        pattern_.tensors.contains(name),
+    const auto rank = [&](std::string_view capture) {
+      const std::string name(capture);
+      const bool is_read_here = std::ranges::any_of(
+          uses_, [&](const CaptureUse& use) { return use.name == capture && use.reader == reader; });
+      return std::tuple(is_read_here, pattern_.tensors.contains(name),
                         rule_of(pattern_, name).treatment != Treatment::activation);
     };
-    return names.empty() ? std::string_view() : std::ranges::max(uses_, {}, rank).name;
+    if (names.size() < 2) return names.empty() ? std::string_view() : names.front();
+    return std::ranges::max(names, {}, rank);
   }
 
   void add_input(Node tensor, Node reader) {
@@ -232,8 +234,7 @@ std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const Quant
     if (edge.treatment == Treatment::derived_bias) {
       for (const std::string& source : rule_of(pattern, std::string(draft.capture)).sources)
         edge.sources.push_back(first_of_capture.at(source));
-    } else if (const auto leader = group ? leaders.find(*group) : leaders.end();
-               leader != leaders.end()) {
+    } else if (const auto leader = group ? leaders.find(*group) : leaders.end(); leader != leaders.end()) {
       edge.treatment = Treatment::shared;
       edge.sources = {leader->second.edge};
       is_fixed = leader->second.is_fixed;

@@ -35,7 +35,8 @@ bool is_observable(Node node);
 QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators& operators);
 
 /// The edges that the configuration quantizes, call by call, each call's bias after its other inputs and its
-/// result last. They borrow from the pattern. Throws QueryError for an axis that a weight lacks.
+/// result last. They borrow names from the pattern and from the match, which may be moved but not copied.
+/// Throws QueryError for an axis that a weight lacks.
 std::vector<DraftEdge> draft_edges(const QuantMatch& match, std::span<const CaptureUse> uses,
                                    const QuantPattern& pattern, const QuantConfig& config,
                                    const Operators& operators);

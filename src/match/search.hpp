@@ -48,8 +48,8 @@ class Search {
 
   /// Makes later runs keep what `uses_in` returns for each of their matches.
   void keep_uses() { keeps_uses_ = true; }
-  [[nodiscard]] const std::vector<CaptureUse>& uses_in(const Match& match) const {
-    return uses_by_match_.at(match.nodes);
+  [[nodiscard]] std::span<const CaptureUse> uses_in(const Match& match) const {
+    return keeps_uses_ ? uses_by_match_.at(match.nodes) : std::span<const CaptureUse>();
   }
 
  private:

@@ -21,23 +21,6 @@
 #include "support/text.hpp"
 
 namespace fxpart {
-namespace {
-
-/// The answers of one test of a name, each worked out once.
-class NameVerdicts {
- public:
-  template <class Test>
-  bool of(std::string_view name, const Test& test) {
-    const auto judge = [&] { return std::pair<std::string_view, bool>(names_.emplace_back(name), test()); };
-    return by_name_.find_or_add(name, judge).second;
-  }
-
- private:
-  std::deque<std::string> names_;
-  NameMap<bool> by_name_;
-};
-
-}  // namespace
 
 class SourceScreen::Criteria {
  public:
@@ -77,6 +60,20 @@ class SourceScreen::Criteria {
   }
 
  private:
+  /// The answers of one test of a name, each worked out once.
+  class NameVerdicts {
+   public:
+    template <class Test>
+    bool of(std::string_view name, const Test& test) {
+      const auto judge = [&] { return std::pair<std::string_view, bool>(names_.emplace_back(name), test()); };
+      return by_name_.find_or_add(name, judge).second;
+    }
+
+   private:
+    std::deque<std::string> names_;
+    NameMap<bool> by_name_;
+  };
+
   using NameSet = std::set<std::string, std::less<>>;
 
   void add(const Source& source, const Wanted& wanted) {

@@ -176,6 +176,8 @@ TEST_CASE("a rule that cannot be followed is refused with its place") {
   CHECK(refusal(R"("tensors": {"x": {"axis": 0, "same_as": "x"}})") == Contains("expected one of axis"));
   CHECK(refusal(R"("output": {"scale": 0, "zero_point": 0})") == Contains("must be above 0"));
   CHECK(refusal(R"("output": {"scale": 1})") == Contains("expected the key \"zero_point\""));
+  CHECK(refusal(R"("output": {"scale": "1/256", "zero_point": 0})") ==
+        Contains("patterns[0].output.scale: expected a number"));
   CHECK(refusal(R"("output": "weight")") == Contains("cannot be a weight"));
   CHECK(refusal(R"("modes": ["eager"])") == Contains("patterns[0].modes[0]: expected static"));
 }
