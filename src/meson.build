@@ -87,6 +87,7 @@ sources = files(
   'match/search_explanations.cpp',
   'match/search_results.cpp',
   'match/sequence.cpp',
+  'match/shared_writes.cpp',
   'match/sizes.cpp',
   'match/weight_axis.cpp',
   'match/workspace.cpp',

@@ -100,7 +100,8 @@ struct QuantizedEdge : QuantEdge {
   Treatment treatment = Treatment::activation;
   /// An index into the plan's configurations.
   std::size_t config = 0;
-  /// A weight's channel axis. Unset if it has fewer than two axes, or if the axis is not known.
+  /// A weight's channel axis. Unset if it has fewer than two axes, or if the axis is not known. For a derived
+  /// bias, its axis that runs along the weight's channels; without one it can be derived only per tensor.
   std::optional<std::size_t> axis{};
   /// Earlier edges, as in TensorRule.
   std::vector<QuantEdge> sources{};

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import operator
 from typing import Any
 
 import torch
@@ -11,11 +12,13 @@ from torch.fx import Node
 from torchao.quantization import pt2e
 from torchao.quantization.pt2e import quantizer as ao
 
-from ._errors import QueryError
+from ._errors import QueryError, warn
 from ._matches import QuantEdge, QuantizedEdge
 
 _PER_CHANNEL = (torch.per_channel_symmetric, torch.per_channel_affine, torch.per_channel_affine_float_qparams)
 _SMALLEST_SCALE = 2**-12
+# The greatest int32 that is also a float32. PyTorch clamps in float32, so a greater limit would wrap around.
+_LARGEST_BIAS = 2**31 - 128
 
 
 def static_int8() -> ao.QuantizationConfig:
@@ -86,23 +89,45 @@ def _fixed_spec(edge: QuantizedEdge[Node], activation: ao.QuantizationSpec) -> a
 
 def _derived_spec(edge: QuantizedEdge[Node], weight: ao.QuantizationSpec) -> ao.DerivedQuantizationSpec:
     is_per_channel = weight.qscheme in _PER_CHANNEL
-    example = edge.tensor.meta.get("val")
-    limits = torch.iinfo(torch.int32)
+    if is_per_channel and edge.axis is None:
+        raise QueryError(
+            f"{edge.tensor.name} does not run along the channels of {edge.sources[1].tensor.name}, so its scales "
+            "cannot be derived from that weight's; quantize the weight per tensor, or along its output channels"
+        )
+    maker = weight.observer_or_fake_quant_ctr
+    # torchao hands an axis only to the classes that have this word in their names.
+    if (
+        is_per_channel
+        and weight.ch_axis
+        and "PerChannel" not in repr(getattr(getattr(maker, "p", maker), "func", maker))
+    ):
+        raise QueryError(
+            f"torchao's fake quantizers do not take the axis of {edge.sources[1].tensor.name}, so the scales of "
+            f"{edge.tensor.name} cannot be derived; quantize that module's weight per tensor"
+        )
+    is_stored = edge.tensor.op == "get_attr"
+    values = operator.attrgetter(edge.tensor.target)(edge.tensor.graph.owning_module) if is_stored else None
+    example = values if is_stored else edge.tensor.meta.get("val")
+    channels = example.numel() if is_per_channel and example is not None else None
     return ao.DerivedQuantizationSpec(
         [key_of(source) for source in edge.sources],
-        functools.partial(_bias_parameters, example.numel() if is_per_channel and example is not None else None),
+        functools.partial(_bias_parameters, str(edge.tensor.target), values, channels),
         torch.int32,
-        limits.min,
-        limits.max,
+        -_LARGEST_BIAS,
+        _LARGEST_BIAS,
         torch.per_channel_symmetric if is_per_channel else torch.per_tensor_symmetric,
-        0 if is_per_channel else None,
+        edge.axis if is_per_channel else None,
     )
 
 
-def _bias_parameters(channels: int | None, observers: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:
+def _bias_parameters(
+    name: str, values: torch.Tensor | None, channels: int | None, observers: list[Any]
+) -> tuple[torch.Tensor, torch.Tensor]:
     input_scale, weight_scale = (observer.calculate_qparams()[0] for observer in observers)
     scale = (input_scale * weight_scale).float()
     if channels:
         # The groups of a transposed convolution share the scales of one group's channels.
         scale = scale.repeat(channels // scale.numel())
+    if values is not None and (values.detach().flatten().abs() > scale * _LARGEST_BIAS).any():
+        warn(f"{name} does not fit int32 at its derived scale, and is clipped; give the observers a larger eps")
     return scale, torch.zeros_like(scale, dtype=torch.int32)

@@ -78,6 +78,9 @@ class PresetQuantizer(ao.Quantizer):  # type: ignore[misc]
                 key.meta.setdefault(_ANNOTATION, ao.QuantizationAnnotation(_annotated=True)).output_qspec = spec
             elif spec is not None:
                 key[1].meta[_ANNOTATION].input_qspec_map[key[0]] = spec
+        for edge in report.edges:
+            if edge.treatment == "derived_bias" and len(edge.tensor.users) > 1:
+                _give_own_bias(edge.tensor, edge.reader)
         config_of = {edge.reader: scoped[edge.config][1] for edge in report.edges}
         for match in report.matches:
             _lift_scalar(match, config_of)
@@ -115,12 +118,25 @@ def _outline(scope: Filter[Node], config: ao.QuantizationConfig) -> QuantConfig[
         inputs=config.input_activation is not None,
         outputs=config.output_activation is not None,
         weights=config.weight is not None,
-        biases=config.bias is not None,
+        biases=config.bias is not None and getattr(config.bias, "dtype", None) != torch.float32,
     )
 
 
 def _is_annotated(node: Node) -> bool:
     return bool(getattr(node.meta.get(_ANNOTATION), "_annotated", False))
+
+
+def _give_own_bias(bias: Node, reader: Node) -> None:
+    """torchao gives all readers of a node one observer, and each call of a layer derives another scale."""
+    with reader.graph.inserting_before(reader):
+        if bias.op == "get_attr":
+            own = reader.graph.get_attr(bias.target)
+        else:
+            own = reader.graph.call_function(torch.ops.aten.alias.default, (bias,))
+    own.meta.update({key: value for key, value in bias.meta.items() if key != _ANNOTATION})
+    reader.replace_input_with(bias, own)
+    specs = reader.meta[_ANNOTATION].input_qspec_map
+    specs[own] = specs.pop(bias)
 
 
 def _lift_scalar(match: QuantMatch[Node], config_of: dict[Node | None, ao.QuantizationConfig]) -> None:
@@ -133,6 +149,8 @@ def _lift_scalar(match: QuantMatch[Node], config_of: dict[Node | None, ao.Quanti
     specs = node.meta[_ANNOTATION].input_qspec_map
     is_float32 = isinstance(example, torch.Tensor) and example.dtype == torch.float32
     if tensor not in specs or not isinstance(number, int | float) or not is_float32:
+        return
+    if number in match.arguments.values():
         return
     owner = node.graph.owning_module
     name = next(name for i in itertools.count() if not hasattr(owner, name := f"_tensor_constant_{i}"))

@@ -99,7 +99,8 @@ py::object summarize_graph(py::handle owner) {
 void bind_graph(py::module_& module) {
   py::class_<Core, std::shared_ptr<Core>>(module, "Core", py::module_local())
       .def("__len__", [](const Core& core) { return core.graph.size(); })
-      .def("contains", [](const Core& core, std::string_view name) { return static_cast<bool>(core.graph.find(name)); })
+      .def("contains",
+           [](const Core& core, std::string_view name) { return static_cast<bool>(core.graph.find(name)); })
       .def("index_of", [](const Core& core, std::string_view name) { return core.graph.at(name).index(); })
       .def("save", [](const Core& core, std::string_view file, bool force) {
         without_gil([&] { save(core.graph, file, {force}, core.context); });

@@ -8,29 +8,33 @@
 
 #include "graph/calls.hpp"
 #include "match/operand.hpp"
+#include "match/weights.hpp"
 #include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
 
-/// A call's results, and its inputs other than state.
-std::vector<Node> values_of(Node call) {
+/// A call's results, and its inputs other than state, dequantized or not.
+std::vector<Node> values_of(Node call, const Operators& operators) {
   std::vector<Node> tensors;
   append_with_getitems(call, tensors);
   tensors.insert(tensors.end(), call.inputs().begin(), call.inputs().end());
-  std::erase_if(tensors, [](Node node) { return node.is_state(); });
+  std::erase_if(tensors, [&](Node node) {
+    return node.is_state() ||
+           (node != call && operators[node].role == Role::dequantize && trace_to_state(node, operators));
+  });
   return tensors;
 }
 
-std::vector<Node> tensors_of(Node call) {
-  std::vector<Node> tensors = values_of(call);
+std::vector<Node> tensors_of(Node call, const Operators& operators) {
+  std::vector<Node> tensors = values_of(call, operators);
   std::erase_if(tensors, [](Node node) { return node.value().kind != ValueKind::tensor; });
   return tensors;
 }
 
 /// The tensors, and the values of which nothing is recorded and which may be tensors too.
-std::vector<Node> possible_tensors_of(Node call) {
-  std::vector<Node> tensors = values_of(call);
+std::vector<Node> possible_tensors_of(Node call, const Operators& operators) {
+  std::vector<Node> tensors = values_of(call, operators);
   std::erase_if(tensors, [](Node node) {
     if (node.value().kind != ValueKind::unknown) return node.value().kind != ValueKind::tensor;
     return node.nested() != nullptr || node.users().empty() ||
@@ -105,14 +109,14 @@ bool SupportEntry::spells_out(Node call) const {
 
 std::string SupportEntry::why_not_covered(Node call) const {
   for (const Condition& condition : conditions_) {
-    for (const Node tensor : possible_tensors_of(call)) {
+    for (const Node tensor : possible_tensors_of(call, index_->operators())) {
       if (!judge_tensor(tensor, condition, index_->operators()).value_or(false))
         return fmt::format("only for {}, and {} is {}", describe_condition(condition), tensor.name(),
                            describe_tensor(tensor));
     }
   }
   if (selector_->dtypes.empty() && selector_->ranks.empty()) return {};
-  for (const Node tensor : tensors_of(call)) {
+  for (const Node tensor : tensors_of(call, index_->operators())) {
     if (!has_dtype(tensor))
       return fmt::format("only for {}, and {} is {}", fmt::join(selector_->dtypes, " or "), tensor.name(),
                          to_string(tensor.value()));
@@ -126,7 +130,7 @@ std::string SupportEntry::why_not_covered(Node call) const {
 std::string SupportEntry::why_refused(Node call) const {
   std::string reason = fmt::format("{} is unsupported", index_->operators()[call].name);
   if (!selector_->dtypes.empty() || !selector_->ranks.empty() || !conditions_.empty()) {
-    const std::vector<Node> tensors = possible_tensors_of(call);
+    const std::vector<Node> tensors = possible_tensors_of(call, index_->operators());
     const auto culprit = std::ranges::find_if(tensors, [&](Node tensor) {
       return has_dtype(tensor) && has_rank(tensor) && may_meet_conditions(tensor);
     });

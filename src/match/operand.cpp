@@ -54,10 +54,21 @@ bool compares(const Argument& actual, Comparison comparison, const Argument& wan
 /// The node whose recorded value answers for `node`. `convert_pt2e` records none for its dequantize nodes,
 /// but they have the shape of the tensor behind them, and its dtype unless that is stored quantized.
 Node described_by(Node node, Subject subject, const Operators& operators) {
-  if (node.value().kind != ValueKind::unknown || operators[node].role != Role::dequantize) return node;
-  if (const Node source = requantized_source(node, operators)) return source;
-  const Node stored = first_operand(node);
-  return stored && subject != Subject::dtype ? stored : node;
+  while (node.value().kind == ValueKind::unknown && operators[node].role == Role::dequantize) {
+    const Node source = requantized_source(node, operators);
+    const Node behind = source || subject == Subject::dtype ? source : first_operand(node);
+    if (!behind) break;
+    node = behind;
+  }
+  return node;
+}
+
+/// PyTorch's dequantize operators return float32 unless they are told otherwise.
+std::string_view dtype_of(Node node, const Operators& operators) {
+  const Operator& op = operators[node];
+  if (!node.value().dtype.empty() || op.role != Role::dequantize) return node.value().dtype;
+  const Argument* asked = op.argument(node, "out_dtype");
+  return asked != nullptr && asked->is_none() ? "float32" : "";
 }
 
 bool holds_for(const Operand& operand, Subject subject, Comparison comparison, const Argument& wanted,
@@ -70,7 +81,7 @@ bool holds_for(const Operand& operand, Subject subject, Comparison comparison, c
   const auto* name = wanted.get_if<std::string>();
   switch (subject) {
     case Subject::dtype:
-      return described_by(node, subject, operators).value().dtype == *name;
+      return dtype_of(described_by(node, subject, operators), operators) == *name;
     case Subject::module:
       return in_modules(node, std::span(name, 1));
     case Subject::sole_user:

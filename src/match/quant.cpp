@@ -16,6 +16,7 @@
 #include "match/quant_notes.hpp"
 #include "match/quant_rules.hpp"
 #include "match/search.hpp"
+#include "match/shared_writes.hpp"
 #include "match/weights.hpp"
 
 namespace fxpart {
@@ -188,8 +189,17 @@ class Planner {
     return fmt::format("it {} {} in float", edge->reader ? "reads" : "returns", edge->tensor.name());
   }
 
+  /// Empty if the edge can be quantized.
+  std::string lost_write(const QuantEdge& edge) {
+    const Node writer =
+        (writes_ ? *writes_ : writes_.emplace(workspace_.effects(), operators_)).hidden_by(edge);
+    return writer ? fmt::format("a quantized copy of {} would lose the in-place write of {}",
+                                edge.tensor.name(), writer.name())
+                  : std::string();
+  }
+
   /// Empty if the claim holds.
-  [[nodiscard]] std::string objection_to(const Claim& claim) const {
+  std::string objection_to(const Claim& claim) {
     const QuantMatch& match = claim.match;
     for (const auto* weights : {&match.weights, &match.biases}) {
       for (const Weight& weight : *weights) {
@@ -204,6 +214,9 @@ class Planner {
                          match.nodes.front().subgraph().path);
     if (configs_[claim.config].is_dynamic && claim.pattern->modes.empty() && match.weights.empty())
       return "it has no weight, and the configuration is dynamic";
+    for (const DraftEdge& one : claim.drafts) {
+      if (std::string why = lost_write(one.edge); !why.empty()) return why;
+    }
     if (!claim.drafts.empty()) return {};
     return std::ranges::any_of(match.activations, is_observable) || !match.weights.empty()
                ? "the configuration quantizes none of its tensors"
@@ -221,7 +234,8 @@ class Planner {
         match_results_.insert(output);
     }
     for (const DraftEdge& one : claim.drafts) {
-      if (!one.edge.reader && !claim.is_quantized_already) results_.all.insert(one.edge.tensor);
+      if (!one.edge.reader && !claim.is_quantized_already)
+        results_.all.emplace(one.edge.tensor, claim.config);
     }
     claim.drafts.shrink_to_fit();
     edge_count_ += claim.drafts.size();
@@ -315,11 +329,14 @@ class Planner {
     if ((!is_done && !results_.all.contains(input)) || !is_selected(node) || !skipped_dtype(node).empty() ||
         config_of(node) == no_config)
       return;
+    if (!is_done &&
+        std::ranges::any_of(results, [&](Node result) { return !lost_write({result, {}}).empty(); }))
+      return;
     is_passed_[node.index()] = true;
     report_.passed_through.push_back(node);
     for (const Node result : results) {
       match_results_.insert(result);
-      if (!is_done) results_.all.insert(result);
+      if (!is_done) results_.all.emplace(result, results_.all.at(input));
       share(result, input);
     }
   }
@@ -356,16 +373,35 @@ class Planner {
     }
   }
 
+  /// Whether the edge quantizes anew what its tensor's producer has quantized in another way.
+  [[nodiscard]] bool requantizes(const QuantEdge& edge, std::size_t config) const {
+    const auto result = results_.all.find(edge.tensor);
+    return edge.reader && result != results_.all.end() &&
+           (result->second != config || results_.fixed.contains(edge.tensor));
+  }
+
+  void note_sharing(const std::vector<QuantizedEdge>& edges) {
+    // By the tensor that leads each group, a member that really has the group's parameters.
+    std::unordered_map<Node, Node> members;
+    for (const QuantizedEdge& edge : edges) {
+      if (edge.treatment != Treatment::shared) continue;
+      const QuantEdge& leader = edge.sources.front();
+      if (!requantizes(leader, edge.config)) members.try_emplace(leader.tensor, leader.tensor);
+      if (!leader.reader || !requantizes(edge, edge.config))
+        share(edge.tensor, members.try_emplace(leader.tensor, edge.tensor).first->second);
+    }
+  }
+
   void link(Claim& claim) {
-    for (QuantizedEdge& edge : link_edges(std::move(claim.drafts), *claim.pattern, results_)) {
-      if (edge.treatment == Treatment::shared) share(edge.tensor, edge.sources.front().tensor);
-      if (claim.is_quantized_already) continue;
+    std::vector<QuantizedEdge> edges =
+        link_edges(std::move(claim.drafts), *claim.pattern, claim.config, results_);
+    note_sharing(edges);
+    if (claim.is_quantized_already) return append_stored_state(claim.match, operators_, quantized_state_);
+    for (QuantizedEdge& edge : edges) {
       if (const Node state = trace_to_state(edge.tensor, operators_); state && edge.reader)
         quantized_state_.push_back(state);
-      edge.config = claim.config;
       report_.edges.push_back(std::move(edge));
     }
-    if (claim.is_quantized_already) append_stored_state(claim.match, operators_, quantized_state_);
   }
 
   void link_claims() {
@@ -395,14 +431,17 @@ class Planner {
     if (const std::string_view dtype = skipped_dtype(node); !dtype.empty())
       return fmt::format("the preset skips {}", dtype);
     if (const Node input = first_operand(node); passes_through(node) && input) {
+      if (results_.all.contains(input)) return "a quantized copy of its result would lose an in-place write";
       return operators_[input].role == Role::dequantize
                  ? "it only passes quantization on, and its result is not quantized"
                  : fmt::format("it only passes quantization on, and {} is no quantized result", input.name());
     }
     const auto reason = reasons_.find(node);
     if (reason != reasons_.end() && !reason->second.text.empty()) return reason->second.text;
-    return fmt::format("no pattern of the preset takes {}{}", operators_[node].name,
-                       reason != reasons_.end() ? " in this place" : "");
+    const QuantConfig& config = configs_[config_of(node)];
+    return fmt::format("no pattern of the preset takes {}{}{}", operators_[node].name,
+                       reason != reasons_.end() ? " in this place" : "",
+                       config.is_dynamic ? " under a dynamic configuration" : "");
   }
 
   void list_unquantized() {
@@ -437,6 +476,7 @@ class Planner {
   std::unordered_set<Node> used_weights_;
   std::vector<Node> quantized_state_;
   std::unordered_map<Node, Reason> reasons_;
+  std::optional<SharedWrites> writes_;
   NodeSets qparams_;
   std::vector<Node> sharing_;
   QuantReport report_;

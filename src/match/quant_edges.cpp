@@ -20,11 +20,18 @@ bool is_bias(Treatment treatment) {
   return treatment == Treatment::bias || treatment == Treatment::derived_bias;
 }
 
+bool is_stored(Treatment treatment) { return treatment == Treatment::weight || is_bias(treatment); }
+
 /// The names under which a match has captured a tensor.
 std::vector<std::string_view> names_of(Node tensor, const Match& match, const Operators& operators) {
   std::vector<std::string_view> names;
   for (const auto& [name, node] : match.captures) {
     if (is_same_value(node, tensor, operators)) names.emplace_back(name);
+  }
+  for (const CapturedArgument& list : match.arguments) {
+    bool holds_it = false;
+    list.value.for_each_node([&](NodeId id) { holds_it = holds_it || id == tensor.id(); });
+    if (holds_it) names.emplace_back(list.name);
   }
   return names;
 }
@@ -48,7 +55,7 @@ class EdgeDrafter {
       std::stable_partition(drafts_.begin() + first, drafts_.end(),
                             [](const DraftEdge& draft) { return !is_bias(draft.edge.treatment); });
       if (config_.outputs && is_observable(call) && std::ranges::binary_search(match_.output_nodes, call))
-        add_activation({call, {}}, pattern_.output, {});
+        add_result(call);
     }
     settle_derived_biases();
     return std::move(drafts_);
@@ -84,6 +91,16 @@ class EdgeDrafter {
     }
   }
 
+  /// A rule for a capture of the result beats the pattern's rule for all results.
+  void add_result(Node call) {
+    for (const std::string_view capture : names_of(call, match_, operators_)) {
+      const auto stated = pattern_.tensors.find(std::string(capture));
+      if (stated != pattern_.tensors.end() && !is_stored(stated->second.treatment))
+        return add_activation({call, {}}, stated->second, capture);
+    }
+    add_activation({call, {}}, pattern_.output, {});
+  }
+
   void add_activation(QuantEdge edge, const TensorRule& own_rule, std::string_view capture) {
     if (own_rule.treatment == Treatment::in_float) return;
     const TensorRule* rule = &own_rule;
@@ -117,17 +134,38 @@ class EdgeDrafter {
     drafts_.push_back({std::move(made), capture});
   }
 
+  /// The axis of a bias that has one number, or one for each group, for each of the weight's channels.
+  [[nodiscard]] std::optional<std::size_t> bias_axis(Node bias, const QuantizedEdge& weight) const {
+    const std::optional<std::vector<Dim>>& shape = bias.value().shape;
+    const std::optional<std::vector<Dim>>& weight_shape = weight.tensor.value().shape;
+    if (!shape || !weight_shape) return 0;
+    const std::size_t weight_axis = weight.axis.value_or(0);
+    if (output_channel_axis(weight.tensor, weight.reader, match_, operators_).value_or(weight_axis) !=
+            weight_axis ||
+        weight_axis >= weight_shape->size() || shape->empty())
+      return std::nullopt;
+    const auto length = [](const Dim& dim) { return dim.size.value_or(0); };
+    const auto longest = std::ranges::max_element(*shape, {}, length);
+    const std::int64_t channels = length((*weight_shape)[weight_axis]);
+    const bool is_a_line = std::ranges::count(*shape, 1, length) + 1 >= std::ssize(*shape);
+    if (!is_a_line || channels < 1 || length(*longest) % channels != 0) return std::nullopt;
+    return static_cast<std::size_t>(longest - shape->begin());
+  }
+
   /// A scale can be derived only from static scales that come before it. Any other bias is the
   /// configuration's.
   void settle_derived_biases() {
-    std::unordered_set<std::string_view> earlier;
+    std::unordered_map<std::string_view, const QuantizedEdge*> earlier;
     for (DraftEdge& draft : drafts_) {
-      earlier.insert(draft.capture);
+      earlier.try_emplace(draft.capture, &draft.edge);
       if (draft.edge.treatment != Treatment::derived_bias) continue;
       const auto is_earlier = [&](const std::string& source) { return earlier.contains(source); };
-      if (config_.is_dynamic ||
-          !std::ranges::all_of(rule_of(pattern_, std::string(draft.capture)).sources, is_earlier))
+      const std::vector<std::string>& sources = rule_of(pattern_, std::string(draft.capture)).sources;
+      if (config_.is_dynamic || !std::ranges::all_of(sources, is_earlier)) {
         draft.edge.treatment = Treatment::bias;
+      } else {
+        draft.edge.axis = bias_axis(draft.edge.tensor, *earlier.at(sources.back()));
+      }
     }
     if (!config_.biases)
       std::erase_if(drafts_, [](const DraftEdge& draft) { return draft.edge.treatment == Treatment::bias; });
@@ -156,11 +194,12 @@ void put_quantized_results_first(std::vector<DraftEdge>& drafts, const Quantized
 }
 
 /// Whether the draft may keep the fixed parameters that its tensor comes with. They would clip any other
-/// input of its group.
+/// input of its group, and another configuration may want another type.
 bool keeps_fixed_parameters(const DraftEdge& draft, const std::vector<DraftEdge>& drafts,
                             const QuantizedResults& results) {
   const QuantizedEdge& edge = draft.edge;
-  if (edge.treatment != Treatment::activation || !edge.reader || !results.fixed.contains(edge.tensor))
+  if (edge.treatment != Treatment::activation || !edge.reader || !results.fixed.contains(edge.tensor) ||
+      results.all.at(edge.tensor) != edge.config)
     return false;
   return !draft.group || std::ranges::none_of(drafts, [&](const DraftEdge& other) {
     return other.group == draft.group && other.edge.reader && other.edge.tensor != edge.tensor;
@@ -198,7 +237,6 @@ QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators&
       result.float_inputs.push_back(input);
       if (treatments.empty()) return;
     }
-    const auto is_stored = [](Treatment one) { return one == Treatment::weight || is_bias(one); };
     if (treatments.empty() ? counts_unnamed : std::ranges::none_of(treatments, is_stored))
       result.activations.push_back(input);
   };
@@ -217,7 +255,8 @@ std::vector<DraftEdge> draft_edges(const QuantMatch& match, std::span<const Capt
 }
 
 std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const QuantPattern& pattern,
-                                      QuantizedResults& results) {
+                                      std::size_t config, QuantizedResults& results) {
+  for (DraftEdge& draft : drafts) draft.edge.config = config;
   put_quantized_results_first(drafts, results);
   struct Leader {
     QuantEdge edge;
@@ -244,7 +283,7 @@ std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const Quant
       is_fixed = true;
     }
     if (group) leaders.try_emplace(*group, Leader{edge, is_fixed});
-    if (is_fixed && !edge.reader) results.fixed.insert(edge.tensor);
+    if (is_fixed && !edge.reader && results.all.contains(edge.tensor)) results.fixed.insert(edge.tensor);
   }
   return edges;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -24,7 +25,8 @@ struct DraftEdge {
 
 /// The tensors that are quantized as results, and those of them whose parameters are fixed.
 struct QuantizedResults {
-  std::unordered_set<Node> all;
+  /// With the index of the configuration that decides their type.
+  std::unordered_map<Node, std::size_t> all;
   std::unordered_set<Node> fixed;
 };
 
@@ -44,7 +46,7 @@ std::vector<DraftEdge> draft_edges(const QuantMatch& match, std::span<const Capt
 /// Makes shared tensors and derived biases refer to their sources, and adds to `results.fixed`. Matches must
 /// come in graph order.
 std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const QuantPattern& pattern,
-                                      QuantizedResults& results);
+                                      std::size_t config, QuantizedResults& results);
 
 /// Whether the graph has the edge's quantize or dequantize node, or stores the tensor in a narrow type.
 bool is_quantized_already(const QuantEdge& edge, const Operators& operators);

@@ -19,7 +19,9 @@ Node uncaptured_weight(const QuantMatch& match, const Operators& operators) {
   for (const Node call : match.nodes) {
     const Argument* argument = operators[call].argument(call, "weight");
     const Node weight = argument != nullptr ? call.resolve(*argument) : Node();
-    if (weight && weight.is_state() && std::ranges::count(match.activations, weight) > 0) return weight;
+    if (weight && weight.is_state() && weight != match["weight"] &&
+        std::ranges::count(match.activations, weight) > 0)
+      return weight;
   }
   return {};
 }

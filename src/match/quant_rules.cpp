@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <ranges>
 
 #include "fxpart/error.hpp"
@@ -52,8 +53,10 @@ class RuleChecker {
 
   void check(std::string_view subject, const TensorRule& rule) const {
     for (const std::string& source : rule.sources) require_capture(source);
-    if (rule.treatment == Treatment::fixed && (!std::isfinite(rule.scale) || rule.scale <= 0))
-      refuse(fmt::format("the scale of {} must be above 0", subject));
+    if (rule.treatment == Treatment::fixed &&
+        (std::isnan(rule.scale) || rule.scale < std::numeric_limits<float>::min() ||
+         rule.scale > std::numeric_limits<float>::max()))
+      refuse(fmt::format("the scale of {} must be above 0, and fit a float32", subject));
     if (rule.treatment == Treatment::shared) check_shared(subject, rule);
     if (rule.treatment != Treatment::derived_bias) return;
     const auto is = [&](std::size_t source, Treatment treatment) {

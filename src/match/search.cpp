@@ -208,7 +208,8 @@ bool Search::attempt_named(const Goal& goal, GoalIndex& next) {
   const Operand& operand = goal.operand;
   const bool is_hidden = name.starts_with('#');
   Binding found{.node = operand.node, .owner = operand.owner};
-  if (!operand.node && program_.takes_any_argument(instruction.slot))
+  const bool is_misspelled = operand.is_absent() && !operand.parameter.empty();
+  if (!operand.node && !is_misspelled && program_.takes_any_argument(instruction.slot))
     found.argument = operand.argument != nullptr ? operand.argument : &none;
   if (!found.is_bound() && !is_hidden) {
     return fail(operand.owner, [&] {

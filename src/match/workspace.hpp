@@ -37,10 +37,9 @@ class Workspace {
   bool is_convex(std::span<const Node> nodes);
   /// The users that are getitem nodes or assertions. They are remembered for a node with many users.
   std::vector<Node> attached_users(Node node);
-
- private:
   const Effects& effects();
 
+ private:
   const Graph& graph_;
   const Context& context_;
   Operators operators_;

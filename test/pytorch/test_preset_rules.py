@@ -1,5 +1,6 @@
 """What a preset says of each tensor is what the quantized model does, and what the report tells."""
 
+import copy
 import dataclasses
 import runpy
 import unittest
@@ -50,6 +51,65 @@ class Rules(unittest.TestCase):
                 torch.testing.assert_close(scales[1], expected)
                 self.assertEqual(stored(module, bias.args[0]).dtype, torch.int32)
             torch.testing.assert_close(module(*inputs), layers(*inputs), rtol=0, atol=0.03)
+
+    def test_each_call_of_a_layer_derives_its_own_bias(self):
+        net = Net(lambda s, x: s.fc(s.fc(x) * 9), fc=nn.Linear(4, 4))
+        module = quantized(net, (torch.randn(3, 4),), PresetQuantizer(NPU))
+        scales = [[operand.args[1] for operand in node.args] for node in calls(module, "linear")]
+        self.assertGreater(scales[1][0], 2 * scales[0][0])
+        torch.testing.assert_close([bias for _, _, bias in scales], [x * w for x, w, _ in scales], rtol=1e-5, atol=0)
+
+    def test_derived_biases_of_other_shapes_and_sizes(self):
+        rules = {"bias": {"derived_from": ["x", "weight"]}}
+        preset = {"patterns": [{"name": "a", "pattern": "add(conv2d(x, weight), bias)", "tensors": rules}]}
+        inputs, setting = (torch.rand(1, 2, 3, 3),), config(is_per_channel=True)
+
+        def run(offset):
+            net = Net(
+                lambda s, x: s.conv(x) + s.offset, conv=nn.Conv2d(2, 5, 1, bias=False), offset=nn.Parameter(offset)
+            )
+            return quantized(net, inputs, PresetQuantizer(preset, setting))(*inputs), net(*inputs)
+
+        torch.testing.assert_close(*run(torch.rand(1, 5, 1, 1)), rtol=0, atol=0.03)
+        self.assertRaisesRegex(fxpart.QueryError, "offset does not run along the channels", run, torch.rand(1))
+        with mock.patch("fxpart._specs.warn") as warn:
+            self.assertGreater(run(torch.full((5, 1, 1), 1e6))[0].min(), 0)
+        self.assertIn("offset does not fit int32", warn.call_args.args[0])
+
+    def test_a_derived_bias_under_qat_needs_an_axis_that_torchao_keeps(self):
+        inputs, setting = (torch.randn(1, 2, 3, 3),), config(is_per_channel=True, is_qat=True)
+        module = quantize(export(nn.Conv2d(2, 4, 1), inputs), PresetQuantizer(NPU, setting), inputs, is_qat=True)
+        self.assertIn(torch.int32, calls(module, "conv2d")[0].args[2].args)
+        with self.assertRaisesRegex(fxpart.QueryError, "do not take the axis of weight"):
+            quantize(export(nn.ConvTranspose2d(2, 4, 1), inputs), PresetQuantizer(NPU, setting), inputs, is_qat=True)
+
+    def test_no_write_is_lost(self):
+        def through_a_view(s, x):
+            y = s.a(x)
+            y[:, 0] = 5
+            return s.b(y)
+
+        def into_a_cache(s, x):
+            s.cache[1:2] = s.a(x)[:1]
+            return s.b(s.cache)
+
+        def before_an_older_view(s, x):
+            y = s.a(x)
+            flat = y.view(-1)
+            return s.b(y.add_(x)).sum() + flat
+
+        for body in (through_a_view, into_a_cache, before_an_older_view):
+            with self.subTest(body.__name__):
+                net = Net(body, a=nn.Linear(4, 4), b=nn.Linear(4, 4), cache=nn.Buffer(torch.zeros(2, 4)))
+                inputs, quantizer = (torch.randn(2, 4),), PresetQuantizer("xnnpack")
+                with torch.no_grad():
+                    module = quantized(copy.deepcopy(net), inputs, quantizer)
+                    for owner in (module, net) if body is into_a_cache else ():
+                        owner.cache.zero_()
+                    torch.testing.assert_close(module(*inputs), net(*inputs), rtol=0, atol=0.1)
+                self.assertIn(
+                    "would lose the in-place write", " ".join(left.reason for left in quantizer.report.unquantized)
+                )
 
     def test_fixed_parameters_reach_the_next_layer_and_clip_no_other_tensor(self):
         def body(s, x):

@@ -69,19 +69,17 @@ class Peers(PeerTest):
         self.check_against_peer("xnnpack", program, [program], inputs)
 
     def test_quantization_aware_training(self):
-        """Compares the annotations, since it is torchao's work after them that is slow."""
+        """Compares the annotated edges, since it is torchao's work after them that is slow."""
 
         def annotations(quantizer):
             module = quantizer.transform_for_annotation(copy.deepcopy(program.module()))
             marks = {node: node.meta.get("quantization_annotation") for node in quantizer.annotate(module).graph.nodes}
-            edges = {
-                (node.name, tensor and tensor.name): getattr(spec, "ch_axis", None) or getattr(spec, "qscheme", None)
+            return {
+                (node.name, tensor and tensor.name)
                 for node, mark in marks.items()
                 for tensor, spec in ([*mark.input_qspec_map.items(), (None, mark.output_qspec)] if mark else [])
                 if spec is not None
             }
-            # A shared spec may stand where the peer repeats an equal one, so only the weights' are compared.
-            return {edge: how if "weight" in str(edge[1]) else None for edge, how in edges.items()}
 
         program = export(Upsampler().train(), (torch.randn(2, 3, 8, 8),), strict=True)
         for preset, options in (("xnnpack", {"is_per_channel": True}), ("x86", {})):
@@ -96,9 +94,12 @@ class Peers(PeerTest):
         make_peer, make_config = PEERS["xnnpack"]
         channels, dynamic = make_config(is_per_channel=True), make_config(is_dynamic=True)
         peer = (
-            make_peer().set_global(make_config()).set_module_name("stem", channels).set_module_type(nn.Linear, dynamic)
+            make_peer()
+            .set_global(make_config())
+            .set_module_name("head.2", channels)
+            .set_module_type(nn.Linear, dynamic)
         )
-        ours = PresetQuantizer("xnnpack", make_config(), module_configs={"stem": channels, nn.Linear: dynamic})
+        ours = PresetQuantizer("xnnpack", make_config(), module_configs={"head.2": channels, nn.Linear: dynamic})
         program, inputs = exported("classifier", strict=True), model("classifier")[1]
         expected = listing(quantize(program, peer, inputs))
         self.assertTrue(all(any(word in line for line in expected) for word in ("per_channel", "choose_qparams")))

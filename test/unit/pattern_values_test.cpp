@@ -44,6 +44,7 @@ TEST_CASE("name: _ captures constants, lists and defaults") {
             .miss.value_or(Miss())
             .reason == "k must be one value, and is both 0.5 and y");
   CHECK(hits(graph, "add(x, bare)") == "c");
+  CHECK(hits(graph, "cat(_, dmi=axis: _)").empty());
 }
 
 TEST_CASE("conditions on sizes") {
@@ -92,6 +93,11 @@ TEST_CASE("support files take conditions on sizes, and refuse a call where they 
   CHECK(refusal(fixed, "supported", "static, numel<=32") ==
         Contains("only for numel<=32, and y is float32[3, 16]"));
   CHECK(refusal(fixed, "unsupported", "size[1]>16").empty());
+  const Graph quantized = graph_of(
+      "x = input\nw = parameter(w) : int8[4, 64]\nd = quantized_decomposed.dequantize_per_tensor.default(w) "
+      ": float32[4, 64]\n"
+      "y = relu(x, d)\nreturn y");
+  CHECK(refusal(quantized, "supported", "numel<=4").empty());
   const Graph open = relu_of_rows(4, SizeRange{"s0", 2, {}});
   CHECK(refusal(open, "supported", "size<=16") == Contains("x is float32[3, s0]"));
   CHECK(refusal(open, "unsupported", "size[1]>16") == Contains("unsupported for float32[3, s0]"));

@@ -54,7 +54,7 @@ TEST_CASE("fixed parameters go on to the next layer, whose bias derives from the
     {"name": "a", "pattern": "add(a, b)", "tensors": {"a": {"same_as": "b"}}, "output": {"same_as": "a"}})j");
   const QuantReport report = plan_quantization(two_layers(), preset);
   CHECK(edges_of(report) ==
-        "x>gate activation; gate fixed; gate>y shared gate; w>y weight 0; b>y derived_bias gate>y w>y; "
+        "x>gate activation; gate fixed; gate>y shared gate; w>y weight 0; b>y derived_bias 0 gate>y w>y; "
         "y activation; y>z activation; gate>z shared y>z; z shared y>z");
   CHECK(report.edges.at(1).scale == 0.25);
   CHECK(report.edges.at(1).zero_point == 3);
@@ -91,6 +91,81 @@ TEST_CASE("each call has the first configuration whose scope holds it") {
   CHECK(report.edges.back().config == 1);
   CHECK(reasons_of(plan_quantization(two_layers(), preset, {}, {}, {layer})) ==
         Contains("z: no configuration quantizes it"));
+}
+
+TEST_CASE("rules hold for captured results and lists, and fixed parameters stay within their configuration") {
+  const Graph graph = graph_of(
+      "x = input\ns = sigmoid(x)\nj = cat([s, x])\nn = neg(s) @ wide Wide\nk = stack([s, x])\nreturn j, n, "
+      "k");
+  const Preset preset = preset_of(R"j(
+    {"name": "s", "pattern": "y: sigmoid(x)", "tensors": {"y": {"scale": 1, "zero_point": 0}}},
+    {"name": "c", "pattern": "cat(parts: _)", "tensors": {"parts": "float"}},
+    {"name": "k", "pattern": "stack()", "shares_qparams": true},
+    {"name": "n", "pattern": "neg(x)"})j");
+  const QuantConfig wide{.scope = ModuleSelection{.modules = {"wide"}}.filter()};
+  const QuantReport report = plan_quantization(graph, preset, {}, {}, {wide, {}});
+  CHECK(edges_of(report) ==
+        "x>s activation; s fixed; j activation; s>n activation; n activation; "
+        "s>k activation; x>k shared s>k; k shared s>k");
+  REQUIRE(report.shared_qparams.size() == 1);
+  CHECK(names(report.shared_qparams.front()) == "x k");
+}
+
+/// Runs a graph of `random_graph` on hashes, with a copy on each of `copied`. Returns what each node
+/// computed, and what the inputs hold in the end.
+std::vector<std::size_t> results_with_copies(const Graph& graph, const std::vector<QuantizedEdge>& copied) {
+  std::vector<std::size_t> cells;
+  std::vector<std::size_t> cell_of(graph.size());
+  std::vector<std::vector<std::size_t>> edge_cells(graph.size(),
+                                                   std::vector<std::size_t>(graph.size(), SIZE_MAX));
+  std::vector<std::size_t> seen;
+  const auto copy_of = [&](std::size_t cell) {
+    cells.push_back(cells[cell]);
+    return cells.size() - 1;
+  };
+  const auto cell_read = [&](Node tensor, Node reader) {
+    const std::size_t own = edge_cells[tensor.index()][reader.index()];
+    return own != SIZE_MAX ? own : cell_of[tensor.index()];
+  };
+  for (const Node node : graph.nodes()) {
+    std::size_t value = node.index();
+    for (const Node input : node.inputs()) value = (value * 1'000'003) + cells[cell_read(input, node)];
+    seen.push_back(value);
+    if (storage_of(node) == node) {
+      cell_of[node.index()] = cells.size();
+      cells.push_back(value);
+    } else {
+      cell_of[node.index()] = cell_read(node.inputs().front(), node);
+      if (node.target() != "aten.view.default") cells[cell_of[node.index()]] = value;
+    }
+    // PyTorch quantizes a tensor as soon as it exists, and each reader dequantizes it for itself.
+    for (const QuantizedEdge& edge : copied) {
+      for (const Node user : edge.tensor == node ? node.users() : NodeRange()) {
+        if (!edge.reader || edge.reader == user)
+          edge_cells[node.index()][user.index()] = copy_of(cell_of[node.index()]);
+      }
+    }
+  }
+  for (const Node input : graph.top().placeholders) seen.push_back(cells[cell_of[input.index()]]);
+  return seen;
+}
+
+TEST_CASE("copies on the planned edges change no value of a graph that writes in place") {
+  const Preset preset =
+      preset_of(R"j({"name": "any", "pattern": "neg|relu|add()"})j", R"(, "pass_through": ["view"])");
+  Random random(5);
+  std::size_t planned = 0;
+  std::size_t refused = 0;
+  for (int round = 0; round < 300; ++round) {
+    const Graph graph =
+        random_graph(random, 2 + random.below(8), {"neg", "neg", "view", "relu_", "add_.Tensor"});
+    const QuantReport report = plan_quantization(graph, preset);
+    CHECK(results_with_copies(graph, report.edges) == results_with_copies(graph, {}));
+    planned += report.matches.size();
+    refused += reasons_of(report) == Contains("in-place write") ? 1U : 0U;
+  }
+  CHECK(planned > 300);
+  CHECK(refused > 50);
 }
 
 TEST_CASE("a pattern that follows matches holds only after them") {
