@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fxpart/quant.hpp"
+#include "fxpart/rewrite.hpp"
 #include "fxpart/rules.hpp"
 #include "fxpart/schema.hpp"
 #include "fxpart/support.hpp"
@@ -30,6 +31,14 @@ std::vector<std::string> builtin_preset_names();
 Preset builtin_preset(std::string_view name);
 /// The preset's file, as a starting point for one's own.
 std::string_view builtin_preset_text(std::string_view name);
+
+Recipe load_recipe(const std::filesystem::path& file);
+Recipe parse_recipe(std::string_view json);
+
+std::vector<std::string> builtin_recipe_names();
+/// These throw QueryError for an unknown name.
+Recipe builtin_recipe(std::string_view name);
+std::string_view builtin_recipe_text(std::string_view name);
 
 SupportRules load_support(const std::filesystem::path& file);
 SupportRules parse_support(std::string_view json);
