@@ -33,8 +33,9 @@ class Places {
 
   /// Where calls may stand in for all of `region`: after all that must precede one of its nodes, and before
   /// all that must follow one. Of those places it is the nearest to the region's last node. A region that
-  /// shares a node with one already taken has none.
-  [[nodiscard]] Place for_replacement(const Region& region) const;
+  /// shares a node with one already taken has none. `also_read` are nodes that the calls read and the region
+  /// does not. The place follows them, and precedes any later write to them.
+  [[nodiscard]] Place for_replacement(const Region& region, std::span<const Node> also_read = {}) const;
   /// Records that `region` is replaced at `place`, so that later answers allow for it. Two places that are
   /// each safe alone need not be safe together.
   void take(const Region& region, const Place& place);
@@ -58,7 +59,7 @@ struct NewCall {
   std::string target{};
   Argument::List args{};
   Argument::Dict kwargs{};
-  /// Its text is borrowed. A call that stands in for a node may leave it unset, and takes that node's.
+  /// A call that stands in for a node may leave it unset, and takes that node's.
   Value value{};
 };
 

@@ -16,6 +16,7 @@
 #include "fxpart/effects.hpp"
 #include "fxpart/match.hpp"
 #include "fxpart/quant.hpp"
+#include "fxpart/rewrite.hpp"
 #include "fxpart/sequence.hpp"
 #include "fxpart/sites.hpp"
 #include "fxpart/source_partition.hpp"
@@ -64,6 +65,7 @@ std::string to_text(const Sequences& sequences, TextStyle style = {}, bool rejec
 std::string to_text(const Matches& matches, TextStyle style = {});
 std::string to_text(const Explanation& explanation, TextStyle style = {});
 std::string to_text(const QuantReport& report, TextStyle style = {});
+std::string to_text(const Rewritten& rewritten, TextStyle style = {});
 std::string to_text(const Effects& effects, TextStyle style = {});
 std::string to_text(const Split& split, TextStyle style = {});
 std::string to_text(const SplitReport& report, TextStyle style = {});
@@ -97,6 +99,8 @@ Record describe(const Matches& matches);
 Record describe(const Explanation& explanation);
 Record describe(const QuantMatch& match);
 Record describe(const QuantReport& report);
+/// The report, without the graph.
+Record describe(const Rewritten& rewritten);
 Record describe(const Ordering& ordering);
 Record describe(const Effects& effects);
 Record describe(const Split& split);

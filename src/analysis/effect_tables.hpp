@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "analysis/storage_analysis.hpp"
@@ -15,5 +16,8 @@ struct detail::EffectTables {
   Digraph starting;
   Digraph ending;
 };
+
+/// What an Effects is made of. The tables borrow the graph.
+std::shared_ptr<const detail::EffectTables> effect_tables_of(const Graph& graph, const Context& context);
 
 }  // namespace fxpart

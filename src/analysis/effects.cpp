@@ -30,11 +30,14 @@ detail::EffectTables make_effect_tables(const Graph& graph, const Context& conte
 
 }  // namespace
 
-Effects::Effects(const Graph& graph, const Context& context) : graph_(graph) {
+std::shared_ptr<const detail::EffectTables> effect_tables_of(const Graph& graph, const Context& context) {
   context.cancellation.poll();
   const auto shared = detail::SharedAnalyses::of(graph, context);
-  tables_ = {shared, &shared->effects.get([&] { return make_effect_tables(graph, context); })};
+  return {shared, &shared->effects.get([&] { return make_effect_tables(graph, context); })};
 }
+
+Effects::Effects(const Graph& graph, const Context& context)
+    : graph_(graph), tables_(effect_tables_of(graph, context)) {}
 
 KeepAlive Effects::keep_alive() const { return KeepAlive(std::make_shared<Effects>(*this)); }
 

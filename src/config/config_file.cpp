@@ -7,7 +7,6 @@
 #include "support/text.hpp"
 
 namespace fxpart {
-namespace {
 
 std::string read_lines(const JsonField& field) {
   if (!field.is_array()) return std::string(field.string());
@@ -15,8 +14,6 @@ std::string read_lines(const JsonField& field) {
   for (const JsonField& line : field.items()) text.append(text.empty() ? "" : "\n").append(line.string());
   return text;
 }
-
-}  // namespace
 
 std::string read_text(std::istream& stream) {
   return std::string(to_utf8(PaddedText(read_all(stream))).view());

@@ -36,11 +36,13 @@ auto at_field(const JsonField& field, const Make& make) {
   }
 }
 
+/// A string, or a list of the lines of one.
+std::string read_lines(const JsonField& field);
 bool flag_of(const JsonField& object, std::string_view key);
 Source read_source(const JsonField& field);
 /// The member `definitions`, checked.
 std::vector<std::string> read_definitions(const JsonField& object);
-/// A string, or a list of the lines of one.
+/// Its text is as for `read_lines`.
 Pattern read_pattern(const JsonField& field, const std::vector<std::string>& definitions);
 /// Checked, and without `torch.`.
 std::vector<std::string> read_dtypes(const JsonField& object, std::string_view key);

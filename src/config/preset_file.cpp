@@ -109,8 +109,7 @@ Preset load_preset(const std::filesystem::path& file) {
 std::vector<std::string> builtin_preset_names() { return {"transformer", "x86", "xnnpack"}; }
 
 std::string_view builtin_preset_text(std::string_view name) {
-  const std::string_view content = embedded_file(fmt::format("{}.json", name));
-  if (!content.empty()) return content;
+  if (std::ranges::count(builtin_preset_names(), name) > 0) return embedded_file(fmt::format("{}.json", name));
   throw QueryError(fmt::format("no built-in preset is named '{}'; there are {}", name,
                                fmt::join(builtin_preset_names(), ", ")));
 }

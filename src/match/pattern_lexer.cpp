@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "fxpart/error.hpp"
 #include "support/text.hpp"
@@ -67,6 +68,24 @@ std::vector<Token> tokenize(const std::string& pattern) {
   }
   tokens.push_back({Token::Kind::end, "", pattern.size()});
   return tokens;
+}
+
+std::optional<Argument> constant_in(const Token& token, const std::string& pattern) {
+  const bool is_name = token.kind == Token::Kind::name;
+  if (token.kind == Token::Kind::string) return token.text;
+  if (is_name && token.text == "None") return Argument();
+  if (is_name && text::is_one_of(token.text, {"True", "False"})) return token.text == "True";
+  if (is_name && text::qualifier(token.text) == "torch") return Literal{token.text};
+  if (token.kind != Token::Kind::number && !(is_name && text::is_one_of(token.text, {"inf", "nan"})))
+    return std::nullopt;
+  const char* const end = token.text.data() + token.text.size();
+  const auto parses = [&](auto& value) {
+    const auto [stop, error] = std::from_chars(token.text.data(), end, value);
+    return stop == end && error == std::errc{};
+  };
+  if (std::int64_t integer = 0; parses(integer)) return integer;
+  if (double real = 0; parses(real)) return real;
+  throw PatternError(pattern, token.offset, fmt::format("'{}' is no number", token.text));
 }
 
 }  // namespace fxpart

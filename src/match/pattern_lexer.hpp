@@ -2,8 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "fxpart/argument.hpp"
 
 namespace fxpart {
 
@@ -20,5 +23,8 @@ struct Token {
 
 /// The last token is `end`. Throws PatternError.
 std::vector<Token> tokenize(const std::string& pattern);
+
+/// The constant that a token of `pattern` spells, if any. Throws PatternError for a broken number.
+std::optional<Argument> constant_in(const Token& token, const std::string& pattern);
 
 }  // namespace fxpart

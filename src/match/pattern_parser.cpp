@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <map>
 #include <type_traits>
@@ -341,7 +340,7 @@ class Parser {
   }
 
   std::int64_t integer(std::string_view what, std::int64_t least) {
-    const Argument value = peek().kind == TokenKind::number ? number(peek()) : Argument();
+    const Argument value = constant_in(peek(), script_->text).value_or(Argument());
     const auto* whole = value.get_if<std::int64_t>();
     if (whole == nullptr || *whole < least) expected(what);
     ++at_;
@@ -363,30 +362,9 @@ class Parser {
   }
 
   std::optional<Argument> constant() {
-    const Token& token = peek();
-    std::optional<Argument> value;
-    if (token.kind == TokenKind::string) value = token.text;
-    if (token.kind == TokenKind::number ||
-        (token.kind == TokenKind::name && text::is_one_of(token.text, {"inf", "nan"})))
-      value = number(token);
-    if (token.kind == TokenKind::name) {
-      if (token.text == "None") value.emplace();
-      if (token.text == "True" || token.text == "False") value = token.text == "True";
-      if (text::qualifier(token.text) == "torch") value = Literal{token.text};
-    }
+    std::optional<Argument> value = constant_in(peek(), script_->text);
     if (value) ++at_;
     return value;
-  }
-
-  [[nodiscard]] Argument number(const Token& token) const {
-    const char* const end = token.text.data() + token.text.size();
-    const auto parses = [&](auto& value) {
-      const auto [stop, error] = std::from_chars(token.text.data(), end, value);
-      return stop == end && error == std::errc{};
-    };
-    if (std::int64_t integer = 0; parses(integer)) return integer;
-    if (double real = 0; parses(real)) return real;
-    fail(token, fmt::format("'{}' is no number", token.text));
   }
 
   std::shared_ptr<const Script> script_;
