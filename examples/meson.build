@@ -1,4 +1,4 @@
 examples = []
-foreach name : ['fuse', 'partitions', 'split']
+foreach name : ['fuse', 'fuse_silu', 'partitions', 'split']
   examples += executable(name, name + '.cpp', dependencies: fxpart_dep)
 endforeach

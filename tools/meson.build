@@ -3,6 +3,7 @@ cli11_dep = dependency('CLI11', version: '>=2.1', include_type: 'system')
 fxpart_command = executable(
   'fxpart',
   'cli/command_line.cpp',
+  'cli/edit_commands.cpp',
   'cli/explore_commands.cpp',
   'cli/graphviz.cpp',
   'cli/inspect_commands.cpp',

@@ -22,6 +22,7 @@ from ._inspection import *
 from ._matches import *
 from ._options import *
 from ._results import *
+from ._rewrites import *
 from ._sources import *
 from ._splits import *
 

@@ -12,6 +12,7 @@ modules = [
   '_options.py',
   '_partitioner.py',
   '_results.py',
+  '_rewrites.py',
   '_sources.py',
   '_specs.py',
   '_splits.py',

@@ -1,4 +1,4 @@
-// Rules, schemas, limits, presets and support rules, from files or from Python's values.
+// Rules, schemas, limits, presets, recipes and support rules, from files or from Python's values.
 
 #include <chrono>
 
@@ -66,6 +66,13 @@ Preset read_preset(py::handle preset) {
   return py::isinstance<py::bytes>(preset) || text.starts_with('{')
              ? read_config(preset, load_preset, parse_preset)
              : builtin_preset(text);
+}
+
+Recipe read_recipe(py::handle recipe) {
+  const auto text = recipe.cast<std::string>();
+  return py::isinstance<py::bytes>(recipe) || text.starts_with('{')
+             ? read_config(recipe, load_recipe, parse_recipe)
+             : builtin_recipe(text);
 }
 
 SupportRules read_support(py::handle support) { return read_config(support, load_support, parse_support); }

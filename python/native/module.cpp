@@ -78,6 +78,7 @@ PYBIND11_MODULE(_native, module) {
   bind_live(module);
   bind_sources(module);
   bind_matches(module);
+  bind_rewrites(module);
   bind_splits(module);
   bind_inspection(module);
 }

@@ -115,15 +115,17 @@ Options read_options(const py::dict& given) {
 
 /// Throws QueryError for a limit above its maximum.
 Limits read_limits(py::handle given);
-/// Each takes a path as bytes or JSON as str. A preset may also be a name.
+/// Each takes a path as bytes or JSON as str. A preset or a recipe may also be a name.
 Context read_context(py::handle options);
 Preset read_preset(py::handle preset);
+Recipe read_recipe(py::handle recipe);
 SupportRules read_support(py::handle support);
 
 void bind_graph(py::module_& module);
 void bind_live(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_matches(py::module_& module);
+void bind_rewrites(py::module_& module);
 void bind_splits(py::module_& module);
 void bind_inspection(py::module_& module);
 

@@ -109,7 +109,8 @@ Preset load_preset(const std::filesystem::path& file) {
 std::vector<std::string> builtin_preset_names() { return {"transformer", "x86", "xnnpack"}; }
 
 std::string_view builtin_preset_text(std::string_view name) {
-  if (std::ranges::count(builtin_preset_names(), name) > 0) return embedded_file(fmt::format("{}.json", name));
+  if (std::ranges::count(builtin_preset_names(), name) > 0)
+    return embedded_file(fmt::format("{}.json", name));
   throw QueryError(fmt::format("no built-in preset is named '{}'; there are {}", name,
                                fmt::join(builtin_preset_names(), ", ")));
 }

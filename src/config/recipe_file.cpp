@@ -40,7 +40,8 @@ Recipe parse_recipe(std::string_view json) {
   const JsonField root = document.root();
   root.check_format("fxpart.recipe", 1);
   root.allow_only({"format", "version", "name", "definitions", "operators_only", "steps"});
-  Recipe recipe{.name = std::string(root.string_of("name")), .description = std::string(root.string_of("description"))};
+  Recipe recipe{.name = std::string(root.string_of("name")),
+                .description = std::string(root.string_of("description"))};
   const std::vector<std::string> definitions = read_definitions(root);
   for (const JsonField& field : root["steps"].items())
     recipe.steps.push_back(read_recipe_step(field, definitions, flag_of(root, "operators_only")));

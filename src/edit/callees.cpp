@@ -196,7 +196,8 @@ void refuse_misspelled(std::string_view target, const Schemas& schemas) {
     if (text::consume(line, "aten::")) packets.emplace_back(line.substr(0, line.find_first_of(".(")));
   }
   packets.erase(std::ranges::unique(packets).begin(), packets.end());
-  throw QueryError(fmt::format("ATen has no operator {}{}", name.base, text::did_you_mean(name.base, packets)));
+  throw QueryError(
+      fmt::format("ATen has no operator {}{}", name.base, text::did_you_mean(name.base, packets)));
 }
 
 }  // namespace

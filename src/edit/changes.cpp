@@ -26,14 +26,16 @@ std::string stem_of_target(std::string_view target) {
 
 /// PyTorch turns a graph into Python, where a node of such a name would hide something or not parse.
 bool is_python_name(std::string_view name) {
-  return text::is_one_of(name, {"abs", "all", "any", "and", "bool", "complex", "device", "divmod", "float", "getattr",
-                                "inf", "int", "len", "list", "max", "min", "nan", "not", "or", "pow", "print",
-                                "range", "round", "self", "set", "slice", "sum", "torch", "type"});
+  return text::is_one_of(
+      name, {"abs",   "all",   "any",   "and",  "bool", "complex", "device", "divmod", "float", "getattr",
+             "inf",   "int",   "len",   "list", "max",  "min",     "nan",    "not",    "or",    "pow",
+             "print", "range", "round", "self", "set",  "slice",   "sum",    "torch",  "type"});
 }
 
 class Committer {
  public:
-  Committer(const Graph& graph, const Changes& changes, const Context& context, std::span<const Graph> earlier)
+  Committer(const Graph& graph, const Changes& changes, const Context& context,
+            std::span<const Graph> earlier)
       : graph_(graph),
         changes_(changes),
         context_(context),
@@ -41,10 +43,12 @@ class Committer {
         made_(graph.size() + changes.calls.size()),
         order_(changes.placed),
         names_(changes.calls.size()) {
-    std::ranges::stable_sort(order_, {}, [&](std::size_t position) { return changes.calls[position].before; });
+    std::ranges::stable_sort(order_, {},
+                             [&](std::size_t position) { return changes.calls[position].before; });
     for (const Subgraph& subgraph : graph.subgraphs()) children_[subgraph.parent].push_back(&subgraph);
     const auto remember = [&](const Graph& one) {
-      for (std::size_t i = 0; i < one.subgraphs().size(); ++i) namesakes_[one.subgraphs()[i].path].emplace_back(&one, i);
+      for (std::size_t i = 0; i < one.subgraphs().size(); ++i)
+        namesakes_[one.subgraphs()[i].path].emplace_back(&one, i);
     };
     remember(graph);
     std::ranges::for_each(earlier, remember);
@@ -84,7 +88,8 @@ class Committer {
       }
       const auto next = changes_.replaced.find(node);
       if (next == changes_.replaced.end()) break;
-      if (passed.size() > changes_.replaced.size()) refuse(node.subgraph(), node.name(), "it is replaced by itself");
+      if (passed.size() > changes_.replaced.size())
+        refuse(node.subgraph(), node.name(), "it is replaced by itself");
       passed.push_back(node);
       argument = next->second;
     }
@@ -102,7 +107,8 @@ class Committer {
 
   [[noreturn]] static void refuse(const Subgraph& subgraph, std::string_view node, std::string cause) {
     throw InputError(InputError::Kind::invalid,
-                     fmt::format("node '{}'", node) + (subgraph.path.empty() ? "" : fmt::format(" of graph '{}'", subgraph.path)),
+                     fmt::format("node '{}'", node) +
+                         (subgraph.path.empty() ? "" : fmt::format(" of graph '{}'", subgraph.path)),
                      std::move(cause));
   }
 
@@ -117,7 +123,8 @@ class Committer {
       if (made_[index].is_none()) {
         const bool is_erased = !ids_.is_new(*input) && changes_.is_erased[index];
         refuse(subgraph, spec.name,
-               fmt::format("it reads '{}', which {}", name_of(*input), is_erased ? "is erased" : "does not come before it"));
+               fmt::format("it reads '{}', which {}", name_of(*input),
+                           is_erased ? "is erased" : "does not come before it"));
       }
       argument = made_[index];
     });
@@ -166,12 +173,14 @@ class Committer {
   void copy_subgraph(const Subgraph& subgraph, GraphBuilder& builder) {
     // By nested graph, whether a `get_attr` of it remains.
     std::unordered_map<const Subgraph*, bool> is_named;
-    auto call = subgraph.nodes.empty() ? order_.end()
-                                       : std::ranges::lower_bound(order_, subgraph.nodes.front(), {}, [&](std::size_t position) {
-                                           return changes_.calls[position].before;
-                                         });
+    auto call = subgraph.nodes.empty()
+                    ? order_.end()
+                    : std::ranges::lower_bound(order_, subgraph.nodes.front(), {}, [&](std::size_t position) {
+                        return changes_.calls[position].before;
+                      });
     for (const Node node : subgraph.nodes) {
-      for (; call != order_.end() && changes_.calls[*call].before == node; ++call) add_call(*call, subgraph, builder);
+      for (; call != order_.end() && changes_.calls[*call].before == node; ++call)
+        add_call(*call, subgraph, builder);
       const bool is_erased = changes_.is_erased[node.index()];
       if (node.nested() != nullptr) is_named[node.nested()] |= !is_erased;
       if (is_erased) {

@@ -34,12 +34,19 @@ struct Proposal {
 
 struct Editor::State {
   State(Graph old_graph, Context old_context)
-      : graph(std::move(old_graph)), context(std::move(old_context)), ids(graph), callees(context.schemas), changes(graph), signature_state(state_named_by_signature(graph)) {}
+      : graph(std::move(old_graph)),
+        context(std::move(old_context)),
+        ids(graph),
+        callees(context.schemas),
+        changes(graph),
+        signature_state(state_named_by_signature(graph)) {}
 
   Referee& referee() { return made_referee ? *made_referee : made_referee.emplace(graph, context, callees); }
 
   /// Tells this editor's calls from another's.
-  [[nodiscard]] std::uint32_t stamp() const { return static_cast<std::uint32_t>(std::hash<const void*>()(this) >> 2U) | 1U; }
+  [[nodiscard]] std::uint32_t stamp() const {
+    return static_cast<std::uint32_t>(std::hash<const void*>()(this) >> 2U) | 1U;
+  }
 
   void check_own(Argument::List args, Argument::Dict kwargs = {}) const {
     detail::NamedReference::for_each(args, kwargs, [&](const Argument& argument, NodeId id) {
@@ -47,13 +54,15 @@ struct Editor::State {
       const bool is_known = !ids.is_new(id) || ids.position(id) < changes.calls.size();
       if (!is_known || (hash != 0 && hash != (ids.is_new(id) ? stamp() : hash_of_node(graph[id]))))
         throw QueryError("an argument names a node of another graph, or a call of another editor");
-      if (!ids.is_new(id) && graph[id].op() == Op::output) throw QueryError("nothing can read the output node");
+      if (!ids.is_new(id) && graph[id].op() == Op::output)
+        throw QueryError("nothing can read the output node");
     });
   }
 
   void check_free(Node node) const {
     graph.check_contains(node);
-    if (changes.is_erased[node.index()]) throw QueryError(fmt::format("{} is erased already", node.qualified_name()));
+    if (changes.is_erased[node.index()])
+      throw QueryError(fmt::format("{} is erased already", node.qualified_name()));
   }
 
   [[nodiscard]] const Value& value_of(NodeId id) const {
@@ -71,9 +80,11 @@ struct Editor::State {
     for (Dim& dim : *value.shape) own(dim.expression);
   }
 
-  /// The calls that `roots` need, ascending, with the getitem calls of each. `stops_at` cuts the search short.
+  /// The calls that `roots` need, ascending, with the getitem calls of each. `stops_at` cuts the search
+  /// short.
   template <class StopsAt>
-  [[nodiscard]] std::vector<std::size_t> needed_calls(const Argument::List& roots, const StopsAt& stops_at) const {
+  [[nodiscard]] std::vector<std::size_t> needed_calls(const Argument::List& roots,
+                                                      const StopsAt& stops_at) const {
     std::vector<std::size_t> needed;
     std::unordered_set<std::size_t> seen;
     const auto need = [&](NodeId id) {
@@ -94,12 +105,14 @@ struct Editor::State {
   /// A call that has replaced a node is judged as that node, so that a chain of replacements stays cheap.
   [[nodiscard]] Proposal propose(std::vector<Node> outputs, const Argument::List& results) const {
     check_own(results);
-    Proposal proposal{{.outputs = std::move(outputs), .results = results},
-                      needed_calls(results, [&](std::size_t position) { return stands_for.contains(position); }),
-                      results};
+    Proposal proposal{
+        {.outputs = std::move(outputs), .results = results},
+        needed_calls(results, [&](std::size_t position) { return stands_for.contains(position); }),
+        results};
     const auto renumber = [&](NodeId id) {
       if (!ids.is_new(id)) return id;
-      if (const auto old = stands_for.find(ids.position(id)); old != stands_for.end()) return old->second.id();
+      if (const auto old = stands_for.find(ids.position(id)); old != stands_for.end())
+        return old->second.id();
       return ids.at(static_cast<std::size_t>(std::ranges::lower_bound(proposal.positions, ids.position(id)) -
                                              proposal.positions.begin()));
     };
@@ -118,10 +131,12 @@ struct Editor::State {
     if (replacement.outputs.empty() || replacement.outputs.front().value().kind == ValueKind::unknown) return;
     for (const NewCall& call : replacement.calls) {
       const NewCallee& callee = callees[call.target];
-      const bool returns_one = call.target == getitem_operator ||
-                               (callee.schema && !callee.schema->returns.empty() && !callee.has_several_results());
+      const bool returns_one =
+          call.target == getitem_operator ||
+          (callee.schema && !callee.schema->returns.empty() && !callee.has_several_results());
       if (returns_one && call.value.kind == ValueKind::unknown)
-        throw QueryError(fmt::format("the value of {} cannot be inferred; give it in the NewCall", call.target));
+        throw QueryError(
+            fmt::format("the value of {} cannot be inferred; give it in the NewCall", call.target));
     }
   }
 
@@ -133,9 +148,12 @@ struct Editor::State {
     for (const std::size_t position : proposal.positions) {
       const Changes::Call& earlier = changes.calls[position];
       if (earlier.before && earlier.before > place.before)
-        return {{}, fmt::format("the call of {} is in the graph already, and comes too late", earlier.call.target)};
+        return {
+            {},
+            fmt::format("the call of {} is in the graph already, and comes too late", earlier.call.target)};
     }
-    if (std::string reason = referee().objection(replacement); !reason.empty()) return {{}, std::move(reason)};
+    if (std::string reason = referee().objection(replacement); !reason.empty())
+      return {{}, std::move(reason)};
     check_values(replacement);
     referee().take(replacement);
     for (std::size_t i = 0; i < proposal.positions.size(); ++i) {
@@ -167,8 +185,10 @@ struct Editor::State {
     if (readers.empty()) return {{}, fmt::format("nothing reads {}", node.name())};
     const Node first = std::ranges::min(readers);
     if (!are_all && referee().sharing().is_written_after(node))
-      return {{}, fmt::format("{} is written later, and only some of its readers would see that", node.name())};
-    Place place = settle(proposal, referee().place_for(proposal.replacement, readers), node.is_call() ? node : first);
+      return {{},
+              fmt::format("{} is written later, and only some of its readers would see that", node.name())};
+    Place place =
+        settle(proposal, referee().place_for(proposal.replacement, readers), node.is_call() ? node : first);
     if (!place) return place;
     for (const Node reader : readers) {
       if (are_all) {
@@ -196,7 +216,8 @@ struct Editor::State {
   std::unordered_map<std::size_t, Node> stands_for;
 };
 
-Editor::Editor(const Graph& graph, const Context& context) : state_(std::make_unique<State>(graph, context)) {}
+Editor::Editor(const Graph& graph, const Context& context)
+    : state_(std::make_unique<State>(graph, context)) {}
 Editor::Editor(Editor&& other) noexcept = default;
 Editor& Editor::operator=(Editor&& other) noexcept = default;
 Editor::~Editor() = default;
@@ -215,7 +236,8 @@ Argument Editor::call(NewCall call) {
   if (call.value.kind == ValueKind::unknown) call.value = callee.infer(call, value_of);
   state.own_text(call.value);
   const std::size_t position = state.changes.calls.size();
-  const auto* tuple = call.target == getitem_operator && !call.args.empty() ? call.args.front().get_if<NodeId>() : nullptr;
+  const auto* tuple =
+      call.target == getitem_operator && !call.args.empty() ? call.args.front().get_if<NodeId>() : nullptr;
   if (tuple != nullptr && state.ids.is_new(*tuple) && value_of(*tuple).kind == ValueKind::unknown)
     state.picks.emplace(state.ids.position(*tuple), position);
   state.changes.calls.push_back({std::move(call)});
@@ -228,15 +250,17 @@ Place Editor::replace(const Region& region, const Argument::List& results) {
   // The boundary is worked out anew, since a caller may have changed `nodes` alone.
   const Region whole = make_region(region.nodes);
   if (whole.output_nodes.size() != results.size()) {
-    throw QueryError(fmt::format("the region has {} ({}), and {} given to replace it",
-                                 text::counted(whole.output_nodes.size(), "output"), join_names(whole.output_nodes),
-                                 text::counted(results.size(), "result") + (results.size() == 1 ? " is" : " are")));
+    throw QueryError(
+        fmt::format("the region has {} ({}), and {} given to replace it",
+                    text::counted(whole.output_nodes.size(), "output"), join_names(whole.output_nodes),
+                    text::counted(results.size(), "result") + (results.size() == 1 ? " is" : " are")));
   }
   Proposal proposal = state.propose(whole.output_nodes, results);
   proposal.replacement.erased = whole.nodes;
   const auto check_outside = [&](NodeId id) {
     if (!state.ids.is_new(id) && whole.contains(state.graph[id]))
-      throw QueryError(fmt::format("the replacement reads {}, which it erases", state.graph[id].qualified_name()));
+      throw QueryError(
+          fmt::format("the replacement reads {}, which it erases", state.graph[id].qualified_name()));
   };
   for (const NewCall& call : proposal.replacement.calls) for_each_input(call, check_outside);
   for (const Argument& result : proposal.replacement.results) result.for_each_node(check_outside);
@@ -245,20 +269,23 @@ Place Editor::replace(const Region& region, const Argument::List& results) {
       return {{}, fmt::format("{} is replaced or erased already", member.name())};
   }
   const Place wanted = state.referee().place_for(proposal.replacement);
-  Place place = state.settle(proposal, wanted, results.empty() ? whole.nodes.back() : whole.output_nodes.front());
+  Place place =
+      state.settle(proposal, wanted, results.empty() ? whole.nodes.back() : whole.output_nodes.front());
   if (!place) return place;
   for (const Node member : whole.nodes) state.changes.is_erased[member.index()] = true;
   for (std::size_t i = 0; i < results.size(); ++i) {
     state.changes.replaced.emplace(whole.output_nodes[i], proposal.results[i]);
     const auto* id = proposal.results[i].get_if<NodeId>();
-    if (id != nullptr && state.ids.is_new(*id)) state.stands_for.try_emplace(state.ids.position(*id), whole.output_nodes[i]);
+    if (id != nullptr && state.ids.is_new(*id))
+      state.stands_for.try_emplace(state.ids.position(*id), whole.output_nodes[i]);
   }
   return place;
 }
 
 Place Editor::replace_uses(Node node, const Argument& with) {
   state_->graph.check_contains(node);
-  return state_->redirect(node, with, std::vector(node.users().begin(), node.users().end()), /*are_all=*/true);
+  return state_->redirect(node, with, std::vector(node.users().begin(), node.users().end()),
+                          /*are_all=*/true);
 }
 
 Place Editor::replace_uses(Node node, const Argument& with, std::span<const Node> readers) {
@@ -275,19 +302,25 @@ void Editor::insert(const Argument& call, Node before) {
   State& state = *state_;
   state.graph.check_contains(before);
   state.check_own({call});
-  const auto is_placed = [&](std::size_t position) { return static_cast<bool>(state.changes.calls[position].before); };
+  const auto is_placed = [&](std::size_t position) {
+    return static_cast<bool>(state.changes.calls[position].before);
+  };
   const auto* id = call.get_if<NodeId>();
   if (id == nullptr || !state.ids.is_new(*id) || is_placed(state.ids.position(*id)))
-    throw QueryError("only a call that Editor::call returned, and that is not yet in the graph, can be inserted");
+    throw QueryError(
+        "only a call that Editor::call returned, and that is not yet in the graph, can be inserted");
   const std::vector<Node>& placeholders = before.subgraph().placeholders;
   if (!placeholders.empty() && before <= placeholders.back())
-    throw QueryError(fmt::format("no call can come before the placeholder {}", placeholders.back().qualified_name()));
-  for (const std::size_t position : state.needed_calls({call}, is_placed)) state.put(position, before, before);
+    throw QueryError(
+        fmt::format("no call can come before the placeholder {}", placeholders.back().qualified_name()));
+  for (const std::size_t position : state.needed_calls({call}, is_placed))
+    state.put(position, before, before);
 }
 
 void Editor::erase(Node node) {
   state_->check_free(node);
-  const bool is_input = node.op() == Op::placeholder && (!node.is_state() || node.subgraph().parent != nullptr);
+  const bool is_input =
+      node.op() == Op::placeholder && (!node.is_state() || node.subgraph().parent != nullptr);
   if (is_input || node.op() == Op::output) {
     throw QueryError(fmt::format("{} is {} of its graph, so it cannot be erased", node.qualified_name(),
                                  is_input ? "an input" : "the output node"));
@@ -297,6 +330,8 @@ void Editor::erase(Node node) {
   state_->changes.is_erased[node.index()] = true;
 }
 
-Edited Editor::commit() const { return commit_changes(state_->graph, state_->changes, state_->context).edited; }
+Edited Editor::commit() const {
+  return commit_changes(state_->graph, state_->changes, state_->context).edited;
+}
 
 }  // namespace fxpart

@@ -14,11 +14,11 @@ namespace {
 
 /// The dtypes that are promoted, from the narrowest up, and then the others.
 constexpr std::array<std::string_view, 23> known_dtypes{
-    "bool",        "uint8",         "int8",           "int16",           "int32",
-    "int64",       "float16",       "bfloat16",       "float32",         "float64",
-    "uint16",      "uint32",        "uint64",         "complex32",       "complex64",
-    "complex128",  "float8_e4m3fn", "float8_e5m2",    "float8_e4m3fnuz", "float8_e5m2fnuz",
-    "qint8",       "quint8",        "float8_e8m0fnu"};
+    "bool",       "uint8",         "int8",          "int16",           "int32",
+    "int64",      "float16",       "bfloat16",      "float32",         "float64",
+    "uint16",     "uint32",        "uint64",        "complex32",       "complex64",
+    "complex128", "float8_e4m3fn", "float8_e5m2",   "float8_e4m3fnuz", "float8_e5m2fnuz",
+    "qint8",      "quint8",        "float8_e8m0fnu"};
 
 constexpr std::size_t dtype_rank(std::string_view dtype) {
   return static_cast<std::size_t>(std::ranges::find(known_dtypes, dtype) - known_dtypes.begin());

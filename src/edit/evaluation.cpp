@@ -121,7 +121,8 @@ class Evaluator {
   }
 
   Argument outermost(std::size_t position) {
-    return tree_.terms[position].kind == Kind::call ? call(position, {}, /*is_outermost=*/true) : evaluate(position);
+    return tree_.terms[position].kind == Kind::call ? call(position, {}, /*is_outermost=*/true)
+                                                    : evaluate(position);
   }
 
   [[nodiscard]] const Value& value_of(NodeId id) const {
@@ -141,7 +142,8 @@ class Evaluator {
       return Argument::list(std::move(facts));
     }
     const auto* id = argument.get_if<NodeId>();
-    if (id == nullptr || value_of(*id).kind != ValueKind::size || value_of(*id).expression.empty()) return argument;
+    if (id == nullptr || value_of(*id).kind != ValueKind::size || value_of(*id).expression.empty())
+      return argument;
     symbols_.try_emplace(value_of(*id).expression, Dim{.expression = value_of(*id).expression});
     return Literal{std::string(value_of(*id).expression)};
   }
@@ -177,7 +179,8 @@ class Evaluator {
   NodeId tensor(std::size_t position) {
     const Argument argument = evaluate(position);
     const auto* id = argument.get_if<NodeId>();
-    if (id == nullptr || (value_of(*id).kind != ValueKind::tensor && value_of(*id).kind != ValueKind::unknown))
+    if (id == nullptr ||
+        (value_of(*id).kind != ValueKind::tensor && value_of(*id).kind != ValueKind::unknown))
       throw QueryError(fmt::format("{} is no tensor", name_of(position)));
     if (!value_of(*id).shape || value_of(*id).dtype.empty())
       throw QueryError(fmt::format("the dtype or shape of {} is not recorded", name_of(position)));
@@ -199,7 +202,8 @@ class Evaluator {
     }
     symbols_.insert_or_assign(dim.expression, dim);
     if (use == Use::fact) return Literal{std::string(dim.expression)};
-    return emit({"aten.sym_size.int", {tensor, axis}, {}, {.kind = ValueKind::size, .expression = dim.expression}});
+    return emit(
+        {"aten.sym_size.int", {tensor, axis}, {}, {.kind = ValueKind::size, .expression = dim.expression}});
   }
 
   Argument function(const Term& term, Use use) {
@@ -209,14 +213,17 @@ class Evaluator {
     if (term.name == "dtype") return Literal{fmt::format("torch.{}", value_of(id).dtype)};
     const std::vector<Dim> shape = value_of(id).shape.value_or(std::vector<Dim>());
     const std::int64_t rank = std::ssize(shape);
-    const auto size_at = [&](std::int64_t axis) { return size(id, axis, shape[static_cast<std::size_t>(axis)], use); };
+    const auto size_at = [&](std::int64_t axis) {
+      return size(id, axis, shape[static_cast<std::size_t>(axis)], use);
+    };
     if (term.name == "rank") return rank;
     if (term.name == "size") return size_at(axis_in(operand(1), rank, rank));
     Argument::List items;
     if (term.name == "from_end") {
       const Argument axes = operand(1);
       if (axes.get_if<Argument::List>() == nullptr) return axis_in(axes, rank, rank) - rank;
-      for (const Argument& axis : *axes.get_if<Argument::List>()) items.emplace_back(axis_in(axis, rank, rank) - rank);
+      for (const Argument& axis : *axes.get_if<Argument::List>())
+        items.emplace_back(axis_in(axis, rank, rank) - rank);
       return Argument::list(std::move(items));
     }
     const bool is_whole = term.operands.size() == 1;
@@ -252,7 +259,8 @@ class Evaluator {
     if (statement.dtype) {
       const Argument dtype = evaluate(*statement.dtype, Use::fact);
       value.dtype = dtype.get_if<Literal>() != nullptr ? lasting_dtype(dtype.get_if<Literal>()->text) : "";
-      if (value.dtype.empty()) throw QueryError(fmt::format("dtype= has {}, which is no dtype", to_string(dtype)));
+      if (value.dtype.empty())
+        throw QueryError(fmt::format("dtype= has {}, which is no dtype", to_string(dtype)));
     }
     return value;
   }
@@ -266,8 +274,8 @@ class Evaluator {
     for (const Node holder : holders) by_index.emplace(index_of(holder), holder.value());
     for (std::size_t i = 0; i < (schema.returns.size() > 1 ? schema.returns.size() : by_index.size()); ++i) {
       if (records_values_ && !by_index.contains(i)) {
-        throw QueryError(fmt::format("the value of result {} of {} is unknown; state the value of each result", i,
-                                     term.name));
+        throw QueryError(fmt::format(
+            "the value of result {} of {} is unknown; state the value of each result", i, term.name));
       }
       values.push_back(by_index[i]);
     }
@@ -296,12 +304,13 @@ class Evaluator {
     if (!term.statements.empty() && records_values_) {
       const Value inferred = std::exchange(made.value, stated(term.statements.front()));
       if (!may_be_same_value(inferred, made.value)) {
-        throw QueryError(
-            fmt::format("{} gives {}, not {} as stated", made.target, to_string(inferred), to_string(made.value)));
+        throw QueryError(fmt::format("{} gives {}, not {} as stated", made.target, to_string(inferred),
+                                     to_string(made.value)));
       }
     }
     if (made.value.kind == ValueKind::unknown && records_values_ && !is_outermost)
-      throw QueryError(fmt::format("the value of {} cannot be inferred from these arguments; state it", made.target));
+      throw QueryError(
+          fmt::format("the value of {} cannot be inferred from these arguments; state it", made.target));
     return made_[position] = emit(std::move(made));
   }
 
@@ -327,8 +336,8 @@ std::vector<Node> holders_of_root(Node root) {
   return is_unpacked ? std::vector(users.begin(), users.end()) : std::vector{root};
 }
 
-std::string evaluate_expression(const detail::ExpressionTree& tree, const Graph& graph, std::span<const Node> roots,
-                                NewCallees& callees, Replacement& replacement) {
+std::string evaluate_expression(const detail::ExpressionTree& tree, const Graph& graph,
+                                std::span<const Node> roots, NewCallees& callees, Replacement& replacement) {
   Evaluator evaluator(tree, graph, replacement.match, callees);
   try {
     for (std::size_t i = 0; i < roots.size(); ++i) evaluator.replace(roots[i], tree.roots[i], replacement);
@@ -351,7 +360,8 @@ std::string evaluate_guard(const detail::ExpressionTree& guard, const Graph& gra
     const Argument right = evaluator.evaluate(guard.roots.back(), Evaluator::Use::fact);
     if (are_equal_facts(left, right) != guard.is_negated) return {};
     const Node any = match.nodes.front();
-    return fmt::format("it needs {}, and has {} and {}", guard.text, to_string(left, any), to_string(right, any));
+    return fmt::format("it needs {}, and has {} and {}", guard.text, to_string(left, any),
+                       to_string(right, any));
   } catch (const QueryError& error) {
     return fmt::format("it needs {}, and {}", guard.text, error.what());
   }

@@ -21,8 +21,8 @@ std::vector<Node> holders_of_root(Node root);
 
 /// Fills in the replacement's `outputs`, `calls` and `results`, from its `match` and the nodes that the
 /// pattern's outputs matched. Returns why the expression does not suit this match, or nothing.
-std::string evaluate_expression(const detail::ExpressionTree& tree, const Graph& graph, std::span<const Node> roots,
-                                NewCallees& callees, Replacement& replacement);
+std::string evaluate_expression(const detail::ExpressionTree& tree, const Graph& graph,
+                                std::span<const Node> roots, NewCallees& callees, Replacement& replacement);
 
 /// Why the match fails the guard, or nothing. A guard about a capture that is left unbound holds.
 std::string evaluate_guard(const detail::ExpressionTree& guard, const Graph& graph, const Match& match,

@@ -66,7 +66,8 @@ class ExpressionChecker {
   [[nodiscard]] const Schema& schema_of(const Term& call) const {
     if (const std::optional<Schema>& schema = callees_[call.name].schema) return *schema;
     if (call.name.find('.') == text::npos)
-      throw QueryError(fmt::format("write {} with its namespace and overload, as in aten.relu.default", call.name));
+      throw QueryError(
+          fmt::format("write {} with its namespace and overload, as in aten.relu.default", call.name));
     throw QueryError(fmt::format("the schema of {} is unknown; give it among the schemas", call.name));
   }
 
@@ -97,7 +98,8 @@ class ExpressionChecker {
     if (!callees_[call.name].has_several_results())
       throw QueryError(fmt::format("{} has one result, which needs no index", call.name));
     if (std::cmp_greater_equal(std::get<std::int64_t>(term.constant.variant()), call.statements.size()))
-      throw QueryError(fmt::format("{} has only {}", call.name, text::counted(call.statements.size(), "result")));
+      throw QueryError(
+          fmt::format("{} has only {}", call.name, text::counted(call.statements.size(), "result")));
   }
 
   const detail::ExpressionTree& tree_;

@@ -31,15 +31,16 @@ struct BuiltinFunction {
   std::size_t most_arguments;
 };
 
-constexpr std::array<BuiltinFunction, 9> builtin_functions{{{"dtype", "dtype(x)", 1, 1},
-                                                            {"rank", "rank(x)", 1, 1},
-                                                            {"size", "size(x, axis)", 2, 2},
-                                                            {"shape", "shape(x) or shape(x, start, stop)", 1, 3},
-                                                            {"from_end", "from_end(x, axes)", 2, 2},
-                                                            {"operator.add", "operator.add(a, b)", 2, 2},
-                                                            {"operator.sub", "operator.sub(a, b)", 2, 2},
-                                                            {"operator.mul", "operator.mul(a, b)", 2, 2},
-                                                            {"operator.truediv", "operator.truediv(a, b)", 2, 2}}};
+constexpr std::array<BuiltinFunction, 9> builtin_functions{
+    {{"dtype", "dtype(x)", 1, 1},
+     {"rank", "rank(x)", 1, 1},
+     {"size", "size(x, axis)", 2, 2},
+     {"shape", "shape(x) or shape(x, start, stop)", 1, 3},
+     {"from_end", "from_end(x, axes)", 2, 2},
+     {"operator.add", "operator.add(a, b)", 2, 2},
+     {"operator.sub", "operator.sub(a, b)", 2, 2},
+     {"operator.mul", "operator.mul(a, b)", 2, 2},
+     {"operator.truediv", "operator.truediv(a, b)", 2, 2}}};
 
 /// A PatternError whose message starts with "expression" or "guard" in place of "pattern".
 class ExpressionError : public PatternError {
@@ -89,8 +90,9 @@ class ExpressionParser {
   }
 
   [[noreturn]] void expected(std::string_view what) const {
-    tree_.refuse(peek().offset, fmt::format("expected {}, found {}", what,
-                                            peek().kind == Token::Kind::end ? "the end" : "'" + peek().text + "'"));
+    tree_.refuse(peek().offset,
+                 fmt::format("expected {}, found {}", what,
+                             peek().kind == Token::Kind::end ? "the end" : "'" + peek().text + "'"));
   }
 
   bool accept(std::string_view symbol) {
@@ -168,7 +170,8 @@ class ExpressionParser {
     const auto* const function = std::ranges::find(builtin_functions, made.name, &BuiltinFunction::name);
     if (function != builtin_functions.end()) {
       const std::size_t count = made.operands.size();
-      if (!made.keywords.empty() || (count != function->fewest_arguments && count != function->most_arguments))
+      if (!made.keywords.empty() ||
+          (count != function->fewest_arguments && count != function->most_arguments))
         tree_.refuse(first.offset, fmt::format("write {}", function->usage));
       made.kind = Kind::function;
       return add(std::move(made));
@@ -189,7 +192,8 @@ class ExpressionParser {
     detail::ExpressionTree::Statement stated;
     until("}", [&] {
       const std::string key = peek().text;
-      if (!text::is_one_of(key, {"like", "dtype", "shape"}) || !label("=")) expected("like=, dtype= or shape=");
+      if (!text::is_one_of(key, {"like", "dtype", "shape"}) || !label("="))
+        expected("like=, dtype= or shape=");
       if (key == "like") stated.like = term();
       if (key == "shape") stated.shape = term();
       if (key == "dtype") stated.dtype = dtype();
@@ -202,9 +206,11 @@ class ExpressionParser {
   /// As in a pattern's condition, a dtype needs no `torch.` here.
   std::size_t dtype() {
     const Token& token = peek();
-    if (token.kind != Token::Kind::name || peek(1).is("(") || lasting_dtype(token.text).empty()) return term();
+    if (token.kind != Token::Kind::name || peek(1).is("(") || lasting_dtype(token.text).empty())
+      return term();
     ++at_;
-    return add({.offset = token.offset, .constant = Literal{fmt::format("torch.{}", lasting_dtype(token.text))}});
+    return add(
+        {.offset = token.offset, .constant = Literal{fmt::format("torch.{}", lasting_dtype(token.text))}});
   }
 
   detail::ExpressionTree tree_;
@@ -230,12 +236,15 @@ void detail::ExpressionTree::refuse(std::size_t offset, const std::string& cause
   throw ExpressionError(PatternError(text, offset, cause), role);
 }
 
-detail::ExpressionTree detail::parse_guard(std::string_view text) { return parse_as("guard", text, &ExpressionParser::guard); }
+detail::ExpressionTree detail::parse_guard(std::string_view text) {
+  return parse_as("guard", text, &ExpressionParser::guard);
+}
 
 Expression::Expression(std::shared_ptr<const detail::ExpressionTree> tree) : tree_(std::move(tree)) {}
 
 Expression Expression::parse(std::string_view text) {
-  return Expression(std::make_shared<detail::ExpressionTree>(parse_as("expression", text, &ExpressionParser::expression)));
+  return Expression(
+      std::make_shared<detail::ExpressionTree>(parse_as("expression", text, &ExpressionParser::expression)));
 }
 
 const std::string& Expression::text() const { return tree_->text; }

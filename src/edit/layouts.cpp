@@ -21,17 +21,41 @@ Flow flow_by_name(std::string_view target, std::string_view base) {
                                "_softmax", "log_softmax", "_log_softmax", "layer_norm", "native_layer_norm"}))
     return Flow::contiguous;
   if (text::is_one_of(family, {"view", "_unsafe_view", "view_as", "view_as_complex"})) return Flow::views;
-  if (text::is_one_of(family, {"reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze", "alias",
-                               "detach", "dropout", "cat", "mean", "sum", "rms_norm"}))
+  if (text::is_one_of(family, {"reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze",
+                               "alias", "detach", "dropout", "cat", "mean", "sum", "rms_norm"}))
     return Flow::regroups;
-  if (text::is_one_of(family, {"permute", "transpose", "t", "numpy_T", "mT", "mH", "adjoint", "movedim",
-                               "moveaxis", "swapaxes", "swapdims", "expand", "expand_as", "broadcast_to", "slice",
-                               "select", "narrow", "split", "split_with_sizes", "tensor_split", "chunk",
-                               "unbind", "diagonal", "unfold", "einsum", "getitem", "getattr",
+  if (text::is_one_of(family, {"permute",
+                               "transpose",
+                               "t",
+                               "numpy_T",
+                               "mT",
+                               "mH",
+                               "adjoint",
+                               "movedim",
+                               "moveaxis",
+                               "swapaxes",
+                               "swapdims",
+                               "expand",
+                               "expand_as",
+                               "broadcast_to",
+                               "slice",
+                               "select",
+                               "narrow",
+                               "split",
+                               "split_with_sizes",
+                               "tensor_split",
+                               "chunk",
+                               "unbind",
+                               "diagonal",
+                               "unfold",
+                               "einsum",
+                               "getitem",
+                               "getattr",
                                "scaled_dot_product_attention"}))
     return Flow::rearranges;
   if (family.starts_with("as_strided") ||
-      text::is_one_of(family, {"sym_stride", "stride", "sym_storage_offset", "is_contiguous", "_reshape_alias"}))
+      text::is_one_of(family,
+                      {"sym_stride", "stride", "sym_storage_offset", "is_contiguous", "_reshape_alias"}))
     return Flow::inspects;
   // Without an overload, as in a symbolic trace, the usual ones stand in.
   const bool is_elementwise = elementwise_rule(target) || is_cast_family(family) ||
@@ -49,14 +73,16 @@ Flow flow_of_call(Flow by_name, std::string_view base, const Argument* memory_fo
   if (base == "contiguous") return Flow::contiguous;
   // It keeps only channels-last layouts, which have four or five axes.
   if (base == "rms_norm" && result.shape && result.shape->size() < 4) return Flow::contiguous;
-  const bool keeps_all = text::is_one_of(base, {"expand", "slice"}) && result.shape && result.shape == operand.shape;
+  const bool keeps_all =
+      text::is_one_of(base, {"expand", "slice"}) && result.shape && result.shape == operand.shape;
   return keeps_all ? Flow::regroups : by_name;
 }
 
 /// Whether an operand can affect the order of an elementwise result's axes.
 bool has_axis_order(const Value& value) {
   if (value.kind == ValueKind::size || value.kind == ValueKind::scalar) return false;
-  return !value.shape || std::ranges::count_if(*value.shape, [](const Dim& dim) { return dim != Dim{1}; }) > 1;
+  return !value.shape ||
+         std::ranges::count_if(*value.shape, [](const Dim& dim) { return dim != Dim{1}; }) > 1;
 }
 
 /// Decides from a call's operands, given in order, whether its result is sure to be contiguous.
@@ -122,7 +148,8 @@ Layouts::Flow Layouts::flow_of(Node call) const {
   const Operator& op = operators_[call];
   const Flow by_name = flows_[operators_.index(call)];
   const Node operand = first_operand(call);
-  if (!operand || (op.role == Role::compute && by_name != Flow::regroups) || by_name == Flow::views) return by_name;
+  if (!operand || (op.role == Role::compute && by_name != Flow::regroups) || by_name == Flow::views)
+    return by_name;
   if (op.role == Role::assertion) {
     const Argument* strides = op.argument(call, "stride");
     return strides != nullptr && !strides->is_none() ? Flow::inspects : by_name;
@@ -155,14 +182,16 @@ Layouts::Demand Layouts::demand_of_call(Node call) {
     Demand strongest;
     for (const Node input : call.inputs()) {
       if (input.nested() == nullptr) continue;
-      find_demands(*input.nested(), is_block && input.nested()->calls.size() == 1 ? own : Demand{Need::same, call});
+      find_demands(*input.nested(),
+                   is_block && input.nested()->calls.size() == 1 ? own : Demand{Need::same, call});
       for (const Node placeholder : input.nested()->placeholders)
         strongest = std::ranges::max(strongest, demands_[placeholder.index()], {}, &Demand::need);
     }
     return strongest;
   }
   // Strides decide whether `reshape` or `contiguous` copies, and a later write would show which it did.
-  const bool may_copy = text::is_one_of(operators_[call].base, {"reshape", "reshape_as", "flatten", "contiguous"});
+  const bool may_copy =
+      text::is_one_of(operators_[call].base, {"reshape", "reshape_as", "flatten", "contiguous"});
   if (may_copy && sharing_.is_written_after(call)) return {Need::same, call};
   switch (flow_of(call)) {
     case Flow::contiguous:
@@ -201,13 +230,15 @@ bool Layouts::has_same_operands(const Replacement& replacement, std::size_t outp
       return true;
     }
     const Node node = graph_[id];
-    if (!is_erased_by(replacement, node) || flow_of(node) != Flow::elementwise) return !has_axis_order(node.value());
+    if (!is_erased_by(replacement, node) || flow_of(node) != Flow::elementwise)
+      return !has_axis_order(node.value());
     inputs.assign(node.inputs().ids().begin(), node.inputs().ids().end());
     return true;
   };
   // A bare capture need not be dense, as the result of an elementwise call is.
   const auto result = std::get<NodeId>(replacement.results[output].variant());
-  return ids_.is_new(result) && leaves_of(result, expand) == leaves_of(replacement.outputs[output].id(), expand);
+  return ids_.is_new(result) &&
+         leaves_of(result, expand) == leaves_of(replacement.outputs[output].id(), expand);
 }
 
 std::string Layouts::keep_strides(Replacement& replacement) {
@@ -223,7 +254,8 @@ std::string Layouts::keep_strides(Replacement& replacement) {
     const NewCallee& callee = callees_[call.target];
     const auto* operand = call.args.empty() ? nullptr : call.args.front().get_if<NodeId>();
     const auto known = new_flows_.try_emplace(&callee, Flow::regroups);
-    if (known.second && call.target != getitem_operator) known.first->second = flow_by_name(callee.target, callee.base);
+    if (known.second && call.target != getitem_operator)
+      known.first->second = flow_by_name(callee.target, callee.base);
     flows.push_back(flow_of_call(known.first->second, callee.base, callee.argument(call, "memory_format"),
                                  operand != nullptr ? value_of(*operand) : Value(), call.value));
     ContiguityVote vote(flows.back(), call.value);
@@ -235,10 +267,12 @@ std::string Layouts::keep_strides(Replacement& replacement) {
     const auto [need, reader] = demands_[output.index()];
     const auto* result = replacement.results[i].get_if<NodeId>();
     const ValueKind kind = output.value().kind;
-    if (need == Need::none || result == nullptr || (kind != ValueKind::tensor && kind != ValueKind::unknown)) continue;
+    if (need == Need::none || result == nullptr || (kind != ValueKind::tensor && kind != ValueKind::unknown))
+      continue;
     if (has_same_operands(replacement, i, flows)) continue;
     if (need == Need::same && !is_contiguous_[output.index()])
-      return fmt::format("{} depends on the strides of {}, and the replacement's may differ", reader.name(), output.name());
+      return fmt::format("{} depends on the strides of {}, and the replacement's may differ", reader.name(),
+                         output.name());
     if (is_contiguous(*result)) continue;
     replacement.calls.push_back({"aten.contiguous.default", {*result}, {}, output.value()});
     replacement.results[i] = ids_.at(replacement.calls.size() - 1);

@@ -62,7 +62,8 @@ class GapInterval {
 
   void precede(GapBound bound) {
     bound.gap = gap_before(bound.outer);
-    if (const Node moved = moved_to_[bound.outer.index()]) bound.gap = std::min(bound.gap, gap_before(moved) - 1);
+    if (const Node moved = moved_to_[bound.outer.index()])
+      bound.gap = std::min(bound.gap, gap_before(moved) - 1);
     if (bound.gap <= last_.gap) last_ = bound;
   }
 
@@ -72,8 +73,9 @@ class GapInterval {
       const std::ptrdiff_t gap = std::clamp(gap_before(wanted), first, last_.gap);
       return {subgraph_.nodes[static_cast<std::size_t>(gap - start)]};
     }
-    return {{}, fmt::format("the new calls must come after {} and before {}",
-                            first_.outer ? first_.text() : "the start of the graph", last_.text())};
+    return {{},
+            fmt::format("the new calls must come after {} and before {}",
+                        first_.outer ? first_.text() : "the start of the graph", last_.text())};
   }
 
  private:

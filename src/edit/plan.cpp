@@ -23,13 +23,15 @@ namespace {
 std::string root_capture(std::size_t position) { return fmt::format("@{}", position); }
 
 std::vector<Pattern> roots_of_pattern(const Pattern& pattern) {
-  return pattern.node().kind == detail::PatternNode::Kind::outputs ? pattern.node().children : std::vector{pattern};
+  return pattern.node().kind == detail::PatternNode::Kind::outputs ? pattern.node().children
+                                                                   : std::vector{pattern};
 }
 
 std::vector<std::string> captures_of_pattern(const Pattern& pattern) {
   std::vector<std::string> names;
   for (const detail::PatternNode* part : parts_of(pattern)) {
-    if (part->kind == detail::PatternNode::Kind::named && !part->name.starts_with('#')) names.push_back(part->name);
+    if (part->kind == detail::PatternNode::Kind::named && !part->name.starts_with('#'))
+      names.push_back(part->name);
   }
   sort_unique(names);
   return names;
@@ -44,8 +46,8 @@ struct RootedMatch {
 class RewritePlanner {
  public:
   /// `rewrite` is null if the caller makes the replacements.
-  RewritePlanner(const Graph& graph, const Pattern& pattern, const RewriteOptions& options, const Rewrite* rewrite,
-                 const Context& context)
+  RewritePlanner(const Graph& graph, const Pattern& pattern, const RewriteOptions& options,
+                 const Rewrite* rewrite, const Context& context)
       : graph_(graph),
         options_(options),
         rewrite_(rewrite),
@@ -58,8 +60,8 @@ class RewritePlanner {
     for (std::size_t i = 0; i < roots_.size(); ++i) roots_[i] = roots_[i].named(root_capture(i));
   }
 
-  /// A search that allows escapes finds what to report. It may prefer a larger match that escapes to a smaller
-  /// one that does not, so if any escapes, a strict search chooses what to replace.
+  /// A search that allows escapes finds what to report. It may prefer a larger match that escapes to a
+  /// smaller one that does not, so if any escapes, a strict search chooses what to replace.
   RewritePlan run() {
     std::vector<RootedMatch> found = search(/*is_strict=*/false);
     std::vector<RootedMatch> escaping;
@@ -81,7 +83,8 @@ class RewritePlanner {
       std::string reason = describe_escape(one);
       plan_.skipped.push_back({std::move(one.match), std::move(reason)});
     }
-    std::ranges::stable_sort(plan_.skipped, {}, [](const SkippedMatch& one) { return one.match.nodes.front(); });
+    std::ranges::stable_sort(plan_.skipped, {},
+                             [](const SkippedMatch& one) { return one.match.nodes.front(); });
     plan_.keep_alive = graph_.keep_alive();
     return std::move(plan_);
   }
@@ -130,7 +133,8 @@ class RewritePlanner {
   static std::string describe_escape(const RootedMatch& one) {
     const Node inner = escaping_node(one);
     if (!inner) return "it lies within a larger match";
-    const Node reader = *std::ranges::find_if(inner.users(), [&](Node user) { return !one.match.contains(user); });
+    const Node reader =
+        *std::ranges::find_if(inner.users(), [&](Node user) { return !one.match.contains(user); });
     if (reader.op() == Op::output) return fmt::format("{} is also returned", inner.name());
     return fmt::format("{} is also read by {}", inner.name(), reader.name());
   }
@@ -159,11 +163,13 @@ class RewritePlanner {
       const Node node = match.nodes[i];
       const Operator& op = workspace_.operators()[node];
       const bool is_replaced = is_output(node, roots);
-      if (is_replaced && stays[i]) return fmt::format("{} cannot be replaced, since it is still needed", node.name());
+      if (is_replaced && stays[i])
+        return fmt::format("{} cannot be replaced, since it is still needed", node.name());
       const bool is_assertion = op.role == Role::assertion && !is_replaced;
       const auto is_there = [&](Node input) { return !match.contains(input) || stays[position(input)]; };
-      const bool reads_kept = std::ranges::any_of(node.inputs(), [&](Node input) { return match.contains(input); }) &&
-                              std::ranges::all_of(node.inputs(), is_there);
+      const bool reads_kept =
+          std::ranges::any_of(node.inputs(), [&](Node input) { return match.contains(input); }) &&
+          std::ranges::all_of(node.inputs(), is_there);
       if ((is_assertion || (node.is_getitem() && !is_replaced)) && reads_kept) stays[i] = true;
       if (stays[i]) continue;
       // A check of a dtype says nothing once its tensor is gone. Any other would be lost.
@@ -181,8 +187,10 @@ class RewritePlanner {
       if (taken_[node.index()]) return fmt::format("{} is part of an earlier match", node.name());
     }
     for (const Node root : roots) {
-      if (!match.contains(root)) return fmt::format("the pattern's output {} is not among its calls", root.name());
-      if (std::ranges::count(roots, root) > 1) return fmt::format("{} is two outputs of the pattern", root.name());
+      if (!match.contains(root))
+        return fmt::format("the pattern's output {} is not among its calls", root.name());
+      if (std::ranges::count(roots, root) > 1)
+        return fmt::format("{} is two outputs of the pattern", root.name());
     }
     for (const detail::ExpressionTree& guard : guards_) {
       if (std::string reason = evaluate_guard(guard, graph_, match, callees_); !reason.empty()) return reason;
@@ -191,7 +199,8 @@ class RewritePlanner {
     if (rewrite_ != nullptr) {
       reason = evaluate_expression(rewrite_->replacement.tree(), graph_, roots, callees_, replacement);
     } else {
-      for (const Node root : roots) std::ranges::copy(holders_of_root(root), std::back_inserter(replacement.outputs));
+      for (const Node root : roots)
+        std::ranges::copy(holders_of_root(root), std::back_inserter(replacement.outputs));
     }
     if (reason.empty() && replacement.outputs.empty()) reason = "nothing reads its results";
     if (reason.empty()) reason = choose_erased(replacement, roots);
@@ -208,7 +217,8 @@ class RewritePlanner {
     if (!place) return std::move(place.reason);
     replacement.before = place.before;
     std::string reason = referee_->objection(replacement);
-    if (reason.empty() && options_.accept && !options_.accept(replacement.match)) return "the filter rejects it";
+    if (reason.empty() && options_.accept && !options_.accept(replacement.match))
+      return "the filter rejects it";
     if (reason.empty()) referee_->take(replacement);
     return reason;
   }
@@ -238,7 +248,8 @@ class RewritePlanner {
 RewritePlan plan_rewrite(const Graph& graph, const RecipeStep& step, const Context& context) {
   if (const auto* rewrite = std::get_if<Rewrite>(&step.action))
     return RewritePlanner(graph, rewrite->pattern, rewrite->options, rewrite, context).run();
-  return {.erased = swept_nodes(graph, std::get<Sweep>(step.action), context), .keep_alive = graph.keep_alive()};
+  return {.erased = swept_nodes(graph, std::get<Sweep>(step.action), context),
+          .keep_alive = graph.keep_alive()};
 }
 
 RewritePlan plan_rewrite(const Graph& graph, const Pattern& pattern, const RewriteOptions& options,

@@ -13,12 +13,13 @@ namespace {
 
 /// Whether a call is sure to return the very tensor that it is given, untouched.
 bool returns_its_operand(Node call, const Operator& op) {
-  if (op.schema() == nullptr || !text::is_one_of(op.family, {"dropout", "feature_dropout", "alpha_dropout",
-                                                             "feature_alpha_dropout"}))
+  if (op.schema() == nullptr ||
+      !text::is_one_of(op.family, {"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"}))
     return false;
   const Argument* train = op.argument(call, "train");
   const Argument* probability = op.argument(call, "p");
-  return (train != nullptr && *train == Argument(false)) || (probability != nullptr && *probability == Argument(0.0));
+  return (train != nullptr && *train == Argument(false)) ||
+         (probability != nullptr && *probability == Argument(0.0));
 }
 
 bool runs_under_autocast(const Subgraph& subgraph) {

@@ -22,8 +22,8 @@ class Referee {
   /// The place for one that erases nothing, and that only `readers` will read.
   [[nodiscard]] Place place_for(const Replacement& replacement, std::span<const Node> readers) const;
 
-  /// Why a replacement that has its place must not be made, or nothing. It completes the replacement: a result
-  /// without a value gets its output's, and one that must be contiguous gets a call that makes it so.
+  /// Why a replacement that has its place must not be made, or nothing. It completes the replacement: a
+  /// result without a value gets its output's, and one that must be contiguous gets a call that makes it so.
   std::string objection(Replacement& replacement);
   void take(const Replacement& replacement);
 

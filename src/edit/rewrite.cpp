@@ -81,7 +81,8 @@ class Rewriter {
     }
     for (StepReport& earlier : steps) {
       std::erase_if(earlier.skipped, [&](const RewrittenMatch& match) {
-        return std::ranges::any_of(match.nodes, [&](const std::string& node) { return replaced.contains({match.graph, node}); });
+        return std::ranges::any_of(
+            match.nodes, [&](const std::string& node) { return replaced.contains({match.graph, node}); });
       });
     }
   }
@@ -126,7 +127,8 @@ Rewritten rewrite(const Graph& graph, const Rewrite& step, const Context& contex
 
 Rewritten rewrite(const Graph& graph, std::string_view pattern, std::string_view replacement,
                   const RewriteOptions& options, const Context& context) {
-  return rewrite(graph, Rewrite{Pattern::parse(pattern), Expression::parse(replacement), {}, options}, context);
+  return rewrite(graph, Rewrite{Pattern::parse(pattern), Expression::parse(replacement), {}, options},
+                 context);
 }
 
 }  // namespace fxpart

@@ -37,8 +37,8 @@ void for_each_access(const NewCall& call, const NewCallee& callee, const Visit& 
     if (given == nullptr) continue;
     const bool is_first = &parameter == &callee.schema->arguments.front();
     visit(*given,
-          parameter.is_written ||
-              (writes_unsaid && std::ranges::count(observed.writes, parameter.name, &Observed::Parameter::name) > 0),
+          parameter.is_written || (writes_unsaid && std::ranges::count(observed.writes, parameter.name,
+                                                                       &Observed::Parameter::name) > 0),
           !parameter.alias_sets.empty() || observed.aliases == Observed::Aliases::any_argument ||
               (is_first && observed.aliases == Observed::Aliases::first_argument));
   }
@@ -54,7 +54,8 @@ Sharing::Sharing(const Graph& graph, const Context& context, NewCallees& callees
       storages_(graph.size()),
       last_reader_(graph.size()) {
   const Operators operators(graph, context, Wrappers::keep);
-  for (const Effect& write : effects_->facts.writes) storages_[storage_of(write.input).index()].last_writer = write.node;
+  for (const Effect& write : effects_->facts.writes)
+    storages_[storage_of(write.input).index()].last_writer = write.node;
   for (const Node node : graph.nodes()) {
     context.cancellation.poll();
     const Node first = storage_of(node);
@@ -62,7 +63,8 @@ Sharing::Sharing(const Graph& graph, const Context& context, NewCallees& callees
     storage.is_given |= !node.is_call();
     for (const Node user : node.users()) {
       storage.is_returned |= user.op() == Op::output;
-      const bool reads_no_element = operators[user].role == Role::size || operators[user].base == "_assert_tensor_metadata";
+      const bool reads_no_element =
+          operators[user].role == Role::size || operators[user].base == "_assert_tensor_metadata";
       if (!reads_no_element) last_reader_[node.index()] = user;
     }
     if (first == node) continue;
@@ -76,7 +78,8 @@ Node Sharing::merged_storage_of(Node node) const {
   Node storage = storage_of(node);
   while (const Node next = storages_[storage.index()].merged_into) {
     // Halving the path keeps a long chain of merges cheap.
-    if (const Node after = storages_[next.index()].merged_into) storages_[storage.index()].merged_into = after;
+    if (const Node after = storages_[next.index()].merged_into)
+      storages_[storage.index()].merged_into = after;
     storage = next;
   }
   return storage;
@@ -91,7 +94,9 @@ Sharing::Footprint Sharing::footprint_of(const Replacement& replacement) const {
   Footprint footprint;
   // By new call: the values, old and new, whose storage its result may share.
   std::vector<std::vector<NodeId>> owners;
-  const auto owners_of = [&](NodeId id) { return ids_.is_new(id) ? owners[ids_.position(id)] : std::vector{id}; };
+  const auto owners_of = [&](NodeId id) {
+    return ids_.is_new(id) ? owners[ids_.position(id)] : std::vector{id};
+  };
   for (const NewCall& call : replacement.calls) {
     const NewCallee& callee = callees_[call.target];
     const bool is_number = call.value.kind == ValueKind::size || call.value.kind == ValueKind::scalar;
@@ -102,7 +107,8 @@ Sharing::Footprint Sharing::footprint_of(const Replacement& replacement) const {
     for_each_access(call, callee, [&](const Argument& argument, bool is_written, bool is_returned) {
       argument.for_each_node([&](NodeId input) {
         for (const NodeId owner : owners_of(input)) {
-          if (is_returned && !is_number && !(is_getitem && owner == input && ids_.is_new(input))) own.push_back(owner);
+          if (is_returned && !is_number && !(is_getitem && owner == input && ids_.is_new(input)))
+            own.push_back(owner);
           if (ids_.is_new(owner)) continue;
           footprint.read.push_back(graph_[owner]);
           if (is_written) footprint.written.push_back(graph_[owner]);
@@ -119,8 +125,9 @@ Sharing::Footprint Sharing::footprint_of(const Replacement& replacement) const {
     if (kind == ValueKind::size || kind == ValueKind::scalar) continue;
     replacement.results[i].for_each_node([&](NodeId result) {
       for (const NodeId owner : owners_of(result)) {
-        const Node other = ids_.is_new(owner) ? output_by_owner.try_emplace(owner, replacement.outputs[i]).first->second
-                                              : graph_[owner];
+        const Node other = ids_.is_new(owner)
+                               ? output_by_owner.try_emplace(owner, replacement.outputs[i]).first->second
+                               : graph_[owner];
         if (other != replacement.outputs[i]) footprint.shared[i].push_back(other);
       }
     });
@@ -169,10 +176,12 @@ std::string Sharing::object_to_writes(const Replacement& replacement, const Foot
     if (std::ranges::count(footprint.written, storage(value), storage) > 0) {
       const Node read = storages_[merged_storage_of(value).index()].last_new_read;
       if (!is_at_or_after(read, replacement.before) || read > writer) continue;
-      return fmt::format("{} writes {}, which another replacement must read first", writer.name(), value.name());
+      return fmt::format("{} writes {}, which another replacement must read first", writer.name(),
+                         value.name());
     }
     if (const std::string who = who_sees(value, writer, replacement); !who.empty())
-      return fmt::format("{} writes {}, which {}, and the replacement does not", writer.name(), value.name(), who);
+      return fmt::format("{} writes {}, which {}, and the replacement does not", writer.name(), value.name(),
+                         who);
   }
   for (const Node value : footprint.written) {
     const auto writes_it = [&](const Effect& write) { return storage(write.input) == storage(value); };
@@ -201,18 +210,20 @@ std::string Sharing::object_to_result(const Replacement& replacement, const Foot
   const Node writer = later_writer(output, replacement);
   if (writer && (may_be_view(output) || !output.is_call())) {
     if (const std::string who = who_sees(output, output, replacement); !who.empty()) {
-      return fmt::format("{} writes the storage of {}, which {}, and the replacement may not share it as {} does",
-                         writer.name(), storage_of(output).name(), who, output.name());
+      return fmt::format(
+          "{} writes the storage of {}, which {}, and the replacement may not share it as {} does",
+          writer.name(), storage_of(output).name(), who, output.name());
     }
   }
-  const std::string because = footprint.unknown_target.empty()
-                                  ? ""
-                                  : fmt::format(" (no schema of {} says otherwise)", footprint.unknown_target);
+  const std::string because =
+      footprint.unknown_target.empty()
+          ? ""
+          : fmt::format(" (no schema of {} says otherwise)", footprint.unknown_target);
   for (const Node value : footprint.shared[position]) {
     const Node other = merged_storage_of(value);
     if (const Node any = writer ? writer : later_writer(value, replacement)) {
-      return fmt::format("{} would share storage with {}{}, and {} writes one of them", output.name(), value.name(),
-                         because, any.name());
+      return fmt::format("{} would share storage with {}{}, and {} writes one of them", output.name(),
+                         value.name(), because, any.name());
     }
     const Storage& a = storages_[own.index()];
     const Storage& b = storages_[other.index()];
@@ -234,10 +245,13 @@ std::string Sharing::objection(const Replacement& replacement) const {
 
 void Sharing::take(const Replacement& replacement) {
   const Footprint footprint = footprint_of(replacement);
-  const auto storage_for = [&](Node value) -> Storage& { return storages_[merged_storage_of(value).index()]; };
+  const auto storage_for = [&](Node value) -> Storage& {
+    return storages_[merged_storage_of(value).index()];
+  };
   for (const Node value : footprint.read) raise_to(storage_for(value).last_new_read, replacement.before);
   if (writes_of(replacement).empty()) {
-    for (const Node value : footprint.written) raise_to(storage_for(value).last_new_write, replacement.before);
+    for (const Node value : footprint.written)
+      raise_to(storage_for(value).last_new_write, replacement.before);
   }
   for (std::size_t i = 0; footprint.unknown_target.empty() && i < footprint.shared.size(); ++i) {
     for (const Node value : footprint.shared[i]) {

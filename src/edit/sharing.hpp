@@ -61,7 +61,8 @@ class Sharing {
   [[nodiscard]] std::vector<Effect> writes_of(const Replacement& replacement) const;
   [[nodiscard]] std::string who_sees(Node written, Node at, const Replacement& replacement) const;
   [[nodiscard]] Node later_writer(Node value, const Replacement& replacement) const;
-  [[nodiscard]] std::string object_to_writes(const Replacement& replacement, const Footprint& footprint) const;
+  [[nodiscard]] std::string object_to_writes(const Replacement& replacement,
+                                             const Footprint& footprint) const;
   [[nodiscard]] std::string object_to_result(const Replacement& replacement, const Footprint& footprint,
                                              std::size_t position) const;
 

@@ -25,7 +25,8 @@ std::vector<Node> dead_calls_of(const Graph& graph, const Context& context) {
   for (const SideEffect& effect : effects->facts.side_effects) is_needed[effect.node.index()] = true;
   // A check of a tensor's dtype, and a getitem, stay exactly as long as the node that they read.
   const auto is_attached = [&](Node node) {
-    return node.is_getitem() || (operators[node].base == "_assert_tensor_metadata" && node.inputs().size() == 1);
+    return node.is_getitem() ||
+           (operators[node].base == "_assert_tensor_metadata" && node.inputs().size() == 1);
   };
   for (const Node node : std::views::reverse(graph.nodes())) {
     context.cancellation.poll();
@@ -48,8 +49,10 @@ std::vector<Node> unused_state_of(const Graph& graph) {
   const std::unordered_set<std::string_view> named = state_named_by_signature(graph);
   std::vector<Node> unused;
   for (const Node node : graph.nodes()) {
-    const bool may_go = node.op() == Op::get_attr || (node.op() == Op::placeholder && node.subgraph().parent == nullptr);
-    if (may_go && node.is_state() && node.users().empty() && !named.contains(node.state().name)) unused.push_back(node);
+    const bool may_go =
+        node.op() == Op::get_attr || (node.op() == Op::placeholder && node.subgraph().parent == nullptr);
+    if (may_go && node.is_state() && node.users().empty() && !named.contains(node.state().name))
+      unused.push_back(node);
   }
   return unused;
 }

@@ -13,7 +13,8 @@ std::string title_of_step(const StepReport& step) {
   std::vector<std::string> counts;
   if (!step.replaced.empty()) counts.push_back(fmt::format("{} replaced", step.replaced.size()));
   if (!step.skipped.empty()) counts.push_back(fmt::format("{} left alone", step.skipped.size()));
-  if (!step.erased.empty()) counts.push_back(fmt::format("{} erased", text::counted(step.erased.size(), "node")));
+  if (!step.erased.empty())
+    counts.push_back(fmt::format("{} erased", text::counted(step.erased.size(), "node")));
   if (counts.empty()) return {};
   return fmt::format("{}{}{}", step.step, step.step.empty() ? "" : ": ", fmt::join(counts, ", "));
 }
@@ -47,11 +48,15 @@ namespace fields {
 Record describe(const Rewritten& rewritten) {
   const auto describe_replaced = [](const RewrittenMatch& match) -> Record {
     return {"ReplacedMatch",
-            {{"graph", match.graph}, {"module", match.module}, {"nodes", match.nodes}, {"new_nodes", match.new_nodes}}};
+            {{"graph", match.graph},
+             {"module", match.module},
+             {"nodes", match.nodes},
+             {"new_nodes", match.new_nodes}}};
   };
   const auto describe_skipped = [](const RewrittenMatch& match) -> Record {
-    return {"SkippedMatch",
-            {{"graph", match.graph}, {"module", match.module}, {"nodes", match.nodes}, {"reason", match.reason}}};
+    return {
+        "SkippedMatch",
+        {{"graph", match.graph}, {"module", match.module}, {"nodes", match.nodes}, {"reason", match.reason}}};
   };
   const auto describe_step = [=](const StepReport& step) -> Record {
     return {"StepReport",
@@ -61,7 +66,7 @@ Record describe(const Rewritten& rewritten) {
              {"skipped", list_of(step.skipped, describe_skipped)},
              {"erased", step.erased}}};
   };
-  return {"RewriteReport", {{"steps", list_of(rewritten.steps, describe_step)}, {"notes", rewritten.notes}}};
+  return {"Rewritten", {{"steps", list_of(rewritten.steps, describe_step)}, {"notes", rewritten.notes}}};
 }
 
 }  // namespace fields

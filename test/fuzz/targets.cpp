@@ -90,6 +90,32 @@ void fuzz_pattern(const std::string& text) {
   to_text(find_matches(example(), Pattern::parse(text), {.budget = 20'000}, small_context()));
 }
 
+/// Whatever is accepted gives a graph that can be saved and read back.
+void check_rewritten(const Rewritten& rewritten) {
+  to_text(rewritten);
+  require(load_buffer(to_graph_json(rewritten.graph)).size() == rewritten.graph.size(),
+          "graph JSON keeps every node of a rewritten graph");
+}
+
+/// The text serves as an expression, and then as a guard.
+void fuzz_expression(const std::string& text) {
+  static const Pattern pattern = Pattern::parse("y: relu(z: linear|batch_norm(x, w, b: _))");
+  try {
+    check_rewritten(rewrite(example(), Rewrite{pattern, Expression::parse(text)}));
+  } catch (const PatternError&) {
+    check_rewritten(rewrite(example(), Rewrite{pattern, Expression::parse("z"), {text}}));
+  }
+}
+
+void fuzz_recipe(const std::string& text) {
+  static const Graph decoder = load(FXPART_SOURCE_DIR "/test/fixtures/decoder.core.torch2.13.pt2");
+  Recipe recipe = parse_recipe(text);
+  for (RecipeStep& step : recipe.steps) {
+    if (auto* one = std::get_if<Rewrite>(&step.action)) one->options.match.budget = 20'000;
+  }
+  check_rewritten(rewrite(decoder, recipe, small_context()));
+}
+
 json parse_config(const std::string& text) {
   json document = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (document.is_discarded()) throw QueryError("no JSON");
@@ -115,7 +141,8 @@ auto* chosen_target() {
       {"archive", fuzz_archive},         {"metadata", fuzz_metadata},
       {"stack_trace", fuzz_stack_trace}, {"schema", fuzz_schema},
       {"pattern", fuzz_pattern},         {"rules", fuzz_rules},
-      {"preset", fuzz_preset},           {"support", fuzz_support}};
+      {"preset", fuzz_preset},           {"support", fuzz_support},
+      {"expression", fuzz_expression},   {"recipe", fuzz_recipe}};
   const char* name = std::getenv("FXPART_FUZZ_TARGET");
   require(name != nullptr && targets.contains(name), "FXPART_FUZZ_TARGET names a target");
   return targets.at(name);

@@ -50,6 +50,22 @@ inline Workloads query_workloads(const Graph& graph) {
        [=](const Context& context) { return to_text(explain_matches(graph, pattern, {}, context)); }},
       {"plan_quantization",
        [=](const Context& context) { return to_text(plan_quantization(graph, preset, {}, context)); }},
+      {"rewrite",
+       [=](const Context& context) {
+         return to_graph_json(
+             rewrite(graph, "aten.relu(x)", "aten.clamp_min.default(x, 0)", {}, context).graph);
+       }},
+      {"rewrite by recipes",
+       [=, recipes = std::vector{builtin_recipe("fuse"), builtin_recipe("cleanup")}](const Context& context) {
+         return to_text(rewrite(graph, recipes, context));
+       }},
+      {"Editor",
+       [=](const Context& context) {
+         Editor editor(graph, context);
+         const Node last = calls.back();
+         editor.replace_uses(last, editor.call({"aten.clone.default", {editor[last]}}));
+         return to_graph_json(editor.commit().graph);
+       }},
       {"Effects", [=](const Context& context) { return to_text(Effects(graph, context)); }},
       {"split", [=](const Context& context) { return to_text(split(graph, support, {}, context)); }},
       {"split among backends",

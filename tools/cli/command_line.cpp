@@ -205,6 +205,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   add_inspection(app, options);
   add_matching(app, options);
   add_splitting(app, options);
+  add_editing(app, options);
   add_writing(app, options);
   add_viewing(app, options);
   add_exploring(app, options);

@@ -74,6 +74,7 @@ class Command {
 void add_inspection(CLI::App& app, Options& options);
 void add_matching(CLI::App& app, Options& options);
 void add_splitting(CLI::App& app, Options& options);
+void add_editing(CLI::App& app, Options& options);
 void add_writing(CLI::App& app, Options& options);
 void add_viewing(CLI::App& app, Options& options);
 void add_exploring(CLI::App& app, Options& options);

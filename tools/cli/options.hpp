@@ -55,6 +55,9 @@ struct Options {
   MatchOptions match;
   std::string preset;
   std::string mode;
+  std::string replacement;
+  std::vector<std::string> guards;
+  std::vector<std::string> recipes;
 
   std::string support;
   std::vector<std::string> supported;
