@@ -32,6 +32,7 @@ native_sources = files(
   'native/inspection.cpp',
   'native/matches.cpp',
   'native/module.cpp',
+  'native/programs.cpp',
   'native/sources.cpp',
   'native/splits.cpp',
 )

@@ -6,6 +6,7 @@ fxpart_command = executable(
   'cli/explore_commands.cpp',
   'cli/graphviz.cpp',
   'cli/inspect_commands.cpp',
+  'cli/interrupts.cpp',
   'cli/main.cpp',
   'cli/match_commands.cpp',
   'cli/progress.cpp',

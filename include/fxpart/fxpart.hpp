@@ -13,6 +13,7 @@
 #include "fxpart/node_map.hpp"
 #include "fxpart/operator_info.hpp"
 #include "fxpart/ostream.hpp"
+#include "fxpart/plan.hpp"
 #include "fxpart/qdq.hpp"
 #include "fxpart/report.hpp"
 #include "fxpart/support.hpp"

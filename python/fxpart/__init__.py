@@ -6,7 +6,7 @@
 
 Every function also takes a live `torch.fx.Graph`, `GraphModule` or `ExportedProgram`, and then answers with its own
 nodes. `fxpart.fx` has PyTorch's and torchao's signatures, and `fxpart.compat` their answers too. `fxpart.quantizer`
-has a torchao quantizer, and `fxpart.executorch` a partitioner. Only those four import PyTorch.
+has a torchao quantizer, and `fxpart.executorch` a partitioner. Only those four, and `load_plan`, import PyTorch.
 """
 
 # Each module lists its public names in its own `__all__`.
@@ -21,6 +21,7 @@ from ._graph import *
 from ._inspection import *
 from ._matches import *
 from ._options import *
+from ._programs import *
 from ._results import *
 from ._sources import *
 from ._splits import *

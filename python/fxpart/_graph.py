@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar, cast
 
 from . import _native
 from ._errors import QueryError
@@ -260,6 +260,12 @@ def describe(graph: object, is_full: bool) -> object:
     )
 
 
+def unwrapped(graph: GraphLike[N]) -> GraphLike[N]:
+    """A `Program`'s graph, and anything else as it is."""
+    inner = getattr(graph, "graph", None)
+    return cast("GraphLike[N]", inner) if isinstance(inner, Graph) else graph
+
+
 def converted(
     graph: GraphLike[N], *, is_full: bool = True, compat: str | None = None, wanted: list[str] | None = None
 ) -> Converted[N]:
@@ -267,6 +273,7 @@ def converted(
 
     Given the texts of `wanted` sources, only the nodes that their partitions depend on are converted.
     """
+    graph = unwrapped(graph)
     if isinstance(graph, Converted) and (compat is None or not isinstance(graph, Snapshot)):
         return graph
     snapshot = Snapshot.__new__(Snapshot)

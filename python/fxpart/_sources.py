@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from . import _native
 from ._errors import QueryError
-from ._graph import Converted, GraphLike, Node, Nodes, converted, describe, members
+from ._graph import Converted, GraphLike, Node, Nodes, converted, describe, members, unwrapped
 from ._options import Context, Filter, ModuleSelection, N, Source, by_text, several
 from ._results import Connectivity, Region, Sequences, SourceCount, SourcePartitions
 
@@ -40,7 +40,7 @@ def get_source_partitions(
     """
     sources = several(wanted_sources, "wanted_sources")
     wanted = by_text(sources, "wanted_sources")
-    if compat is None and not isinstance(graph, Converted) and (filter_fn is None or callable(filter_fn)):
+    if compat is None and not isinstance(unwrapped(graph), Converted) and (filter_fn is None or callable(filter_fn)):
         found = _native.live_source_partitions(describe(graph, False), Context(), wanted, filter_fn)
         return SourcePartitions(found, sources)
     asked = converted(graph, is_full=False, compat=compat, wanted=_screened([wanted], filter_fn))

@@ -11,6 +11,8 @@ modules = [
   '_native.pyi',
   '_options.py',
   '_partitioner.py',
+  '_plan.py',
+  '_programs.py',
   '_results.py',
   '_sources.py',
   '_specs.py',

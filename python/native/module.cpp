@@ -75,6 +75,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("version") = FXPART_VERSION;
   py::register_local_exception_translator(translate);
   bind_graph(module);
+  bind_programs(module);
   bind_live(module);
   bind_sources(module);
   bind_matches(module);

@@ -121,6 +121,7 @@ Preset read_preset(py::handle preset);
 SupportRules read_support(py::handle support);
 
 void bind_graph(py::module_& module);
+void bind_programs(py::module_& module);
 void bind_live(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_matches(py::module_& module);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 
 #include "fxpart/context.hpp"
 #include "io/bytes.hpp"
 #include "io/export_weights.hpp"
+#include "io/zip_reader.hpp"
 
 namespace fxpart {
 
@@ -22,8 +22,8 @@ struct GraphEntry {
 bool starts_like_zip(std::string_view bytes);
 
 /// Reads the graph called `model`, or the only one, and verifies its checksum. Throws InputError.
-GraphEntry read_archive_file(const std::filesystem::path& file, const std::string& model,
-                             const Context& context);
-GraphEntry read_archive_buffer(std::string_view bytes, const std::string& model, const Context& context);
+GraphEntry read_graph_entry(const ZipReader& archive, const std::string& model, const Context& context);
+/// The entry's text is left as UTF-8. Throws InputError.
+Graph parse_graph_entry(GraphEntry& entry, const Context& context);
 
 }  // namespace fxpart

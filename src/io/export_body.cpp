@@ -1,64 +1,14 @@
 #include "io/export_body.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 
 #include "io/executorch.hpp"
+#include "io/export_codes.hpp"
 
 namespace fxpart::exported {
 namespace {
-
-using Code = std::pair<std::int64_t, std::string_view>;
-
-constexpr auto dtypes = std::to_array<Code>({
-    {1, "uint8"},
-    {2, "int8"},
-    {3, "int16"},
-    {4, "int32"},
-    {5, "int64"},
-    {6, "float16"},
-    {7, "float32"},
-    {8, "float64"},
-    {9, "complex32"},
-    {10, "complex64"},
-    {11, "complex128"},
-    {12, "bool"},
-    {13, "bfloat16"},
-    // ExecuTorch's codes. PyTorch uses none from 14 to 27.
-    {14, "uint16"},
-    {15, "float8_e5m2"},
-    {16, "float8_e4m3fn"},
-    {28, "uint16"},
-    {29, "float8_e4m3fn"},
-    {30, "float8_e5m2"},
-    {31, "float8_e4m3fnuz"},
-    {32, "float8_e5m2fnuz"},
-    {33, "float8_e8m0fnu"},
-    {34, "uint32"},
-    {35, "uint64"},
-});
-constexpr auto layouts = std::to_array<Code>({
-    {1, "sparse_coo"},
-    {2, "sparse_csr"},
-    {3, "sparse_csc"},
-    {4, "sparse_bsr"},
-    {5, "sparse_bsc"},
-    {6, "_mkldnn"},
-    {7, "strided"},
-});
-constexpr auto memory_formats = std::to_array<Code>({
-    {1, "contiguous_format"},
-    {2, "channels_last"},
-    {3, "channels_last_3d"},
-    {4, "preserve_format"},
-});
-
-std::string name_of(std::span<const Code> codes, std::int64_t code) {
-  const auto found = std::ranges::find(codes, code, &Code::first);
-  return found != codes.end() ? std::string(found->second) : fmt::format("unknown_{}", code);
-}
 
 Argument mention(Body& body, Mention mention) {
   body.mentions.push_back(std::move(mention));

@@ -57,8 +57,8 @@ bool starts_like_graph_json(std::string_view start) {
   return start.starts_with("\"format\"") || start.starts_with("\"nodes\"");
 }
 
-Graph from_text(GraphEntry entry, const Context& context) {
-  PaddedText content = to_utf8(std::move(entry.text));
+Graph from_text(GraphEntry& entry, const Context& context) {
+  PaddedText& content = entry.text = to_utf8(std::move(entry.text));
   refuse_unless_json(content.view());
   if (content.view().find("\"graph_module\"") != text::npos && text::trim(content.view()).starts_with('{')) {
     std::optional<Graph> graph = exported::parse(content, context, [&](exported::Document& document) {
@@ -71,14 +71,9 @@ Graph from_text(GraphEntry entry, const Context& context) {
   return read_graph_json(content.view(), context);
 }
 
-Graph from_entry(GraphEntry entry, const Context& context) {
-  write_log(context.log, LogLevel::info, "reading the entry {} ({} bytes)", entry.entry, entry.text.size());
-  const std::string path = entry.entry;
-  try {
-    return from_text(std::move(entry), context);
-  } catch (const InputError& error) {
-    throw error.within(path);
-  }
+Graph from_archive(const ZipReader& archive, const LoadOptions& options, const Context& context) {
+  GraphEntry entry = read_graph_entry(archive, options.model, context);
+  return parse_graph_entry(entry, context);
 }
 
 Graph lone_graph(Graph graph, const LoadOptions& options) {
@@ -87,10 +82,15 @@ Graph lone_graph(Graph graph, const LoadOptions& options) {
                    fmt::format("this is one graph, not an archive with a model '{}'", options.model));
 }
 
+Graph from_bare_json(PaddedText bytes, const LoadOptions& options, const Context& context) {
+  GraphEntry entry{"", "", std::move(bytes), "export-json"};
+  return lone_graph(from_text(entry, context), options);
+}
+
 Graph from_bytes(std::string_view bytes, const LoadOptions& options, const Context& context) {
-  if (starts_like_zip(bytes)) return from_entry(read_archive_buffer(bytes, options.model, context), context);
+  if (starts_like_zip(bytes)) return from_archive(ZipReader::open_buffer(bytes), options, context);
   check_unpacked_size(bytes.size(), context.limits);
-  return lone_graph(from_text({"", "", PaddedText(bytes), "export-json"}, context), options);
+  return from_bare_json(PaddedText(bytes), options, context);
 }
 
 Graph from_file(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
@@ -102,7 +102,7 @@ Graph from_file(const std::filesystem::path& file, const LoadOptions& options, c
   constexpr std::size_t start_size = 256;
   std::string start(start_size, '\0');
   start.resize(static_cast<std::size_t>(stream.read(start.data(), start_size).gcount()));
-  if (starts_like_zip(start)) return from_entry(read_archive_file(file, options.model, context), context);
+  if (starts_like_zip(start)) return from_archive(ZipReader::open_file(file), options, context);
   if (start.size() < start_size) return from_bytes(start, options, context);
   // A file of weights may be huge, so it is refused by its start.
   if (const PaddedText first = to_utf8(PaddedText(start)); !text::trim(first.view()).empty())
@@ -118,7 +118,7 @@ Graph from_file(const std::filesystem::path& file, const LoadOptions& options, c
   PaddedText bytes(size);
   if (!stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size())))
     throw InputError(Kind::unreadable, "", "reading failed");
-  return lone_graph(from_text({"", "", std::move(bytes), "export-json"}, context), options);
+  return from_bare_json(std::move(bytes), options, context);
 }
 
 template <class Read>
@@ -135,6 +135,15 @@ Graph named(const std::string& name, const Context& context, const Read& read) {
 }
 
 }  // namespace
+
+Graph parse_graph_entry(GraphEntry& entry, const Context& context) {
+  write_log(context.log, LogLevel::info, "reading the entry {} ({} bytes)", entry.entry, entry.text.size());
+  try {
+    return from_text(entry, context);
+  } catch (const InputError& error) {
+    throw error.within(entry.entry);
+  }
+}
 
 Graph load(const std::filesystem::path& file, const LoadOptions& options, const Context& context) {
   return named(file.string(), context, [&] { return from_file(file, options, context); });

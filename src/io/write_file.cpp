@@ -16,6 +16,7 @@
 #include "fxpart/error.hpp"
 #include "fxpart/io.hpp"
 #include "io/archive.hpp"
+#include "io/output_file.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -117,7 +118,7 @@ std::string_view why_kept(const fs::path& file) {
 
 /// Gives a new file the owner and permissions of the one that it will replace, and then its content. False
 /// if we may not give it that owner.
-bool fill(int descriptor, std::string_view content, const std::optional<FileStatus>& old) {
+bool fill(int descriptor, const Producer& produce, const std::optional<FileStatus>& old) {
   if (old) {
     FileStatus made{};
     require_success(::fstat(descriptor, &made) == 0);
@@ -125,16 +126,18 @@ bool fill(int descriptor, std::string_view content, const std::optional<FileStat
     if (!has_owner && ::fchown(descriptor, old->st_uid, old->st_gid) != 0) return false;
     ::fchmod(descriptor, old->st_mode & 0777U);
   }
-  write_all(descriptor, content);
-  require_success(::fsync(descriptor) == 0);
+  produce(descriptor);
   return true;
+}
+
+fs::path hidden_name_in(const fs::path& folder) {
+  return folder / fmt::format(".fxpart-{:08x}.tmp", std::random_device()());
 }
 
 /// The file that will take another's place. It is removed unless it gets there.
 class Replacement {
  public:
-  explicit Replacement(const fs::path& folder)
-      : path_(folder / fmt::format(".fxpart-{:08x}.tmp", std::random_device()())) {}
+  explicit Replacement(const fs::path& folder) : path_(hidden_name_in(folder)) {}
   ~Replacement() {
     if (exists_) ::unlink(path_.c_str());
   }
@@ -143,10 +146,10 @@ class Replacement {
 
   /// As `fill`. Where the system can, the file gets its name only once it is whole, so that not even a kill
   /// leaves part of it.
-  bool create(std::string_view content, const std::optional<FileStatus>& old) {
+  bool create(const Producer& produce, const std::optional<FileStatus>& old) {
 #ifdef O_TMPFILE
     if (const Descriptor unnamed(path_.parent_path(), O_TMPFILE); unnamed.is_open()) {
-      if (!fill(unnamed.number(), content, old)) return false;
+      if (!fill(unnamed.number(), produce, old)) return false;
       const std::string handle = fmt::format("/proc/self/fd/{}", unnamed.number());
       exists_ = ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) == 0;
       if (exists_) return true;
@@ -155,7 +158,7 @@ class Replacement {
     const Descriptor named(path_, O_CREAT | O_EXCL);
     exists_ = named.is_open();
     require_success(exists_);
-    return fill(named.number(), content, old);
+    return fill(named.number(), produce, old);
   }
 
   void move_to(const fs::path& file) {
@@ -204,7 +207,17 @@ bool is_read_only(const fs::path& file, const FileStatus& status) {
   throw OutputError(fmt::format("{}: cannot write: {}", file.string(), cause));
 }
 
-void write_or_replace(const fs::path& file, std::string_view content, const WriteOptions& options) {
+/// Where the content of `file` goes, and what is there now.
+struct Destination {
+  fs::path target;
+  std::optional<FileStatus> old;
+  bool is_descriptor = false;
+  /// A device, a pipe or a folder.
+  bool is_special = false;
+};
+
+/// Refuses a file that must not be replaced.
+Destination find_destination(const fs::path& file, const WriteOptions& options) {
   const std::optional<FileStatus> old = status_if_present(file);
   const fs::path target = follow_links(file);
   const bool is_descriptor = lists_descriptors(target.parent_path());
@@ -218,23 +231,114 @@ void write_or_replace(const fs::path& file, std::string_view content, const Writ
                                         "the option force)",
                                         reason));
   }
+  return {target, old, is_descriptor, old && !is_regular};
+}
 
-  if (is_descriptor) return write_to_descriptor(target, content);
-  if (old && !is_regular) return open_and_write(target, 0, content);
-  Replacement replacement(target.parent_path());
-  replacement.create(content, old) ? replacement.move_to(target) : overwrite_in_place(target, content);
+template <class Write>
+void naming_failures(const fs::path& file, const Write& write) {
+  if (file.empty()) throw OutputError("cannot write: the file's name is empty");
+  try {
+    write();
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::not_enough_memory) throw std::bad_alloc();
+    refuse_to_write(file, error.code().message());
+  }
+}
+
+/// A folder under a hidden name. Whatever is there in the end is removed.
+class HiddenFolder {
+ public:
+  explicit HiddenFolder(const fs::path& parent) : path_(hidden_name_in(parent)) {
+    require_success(::mkdir(path_.c_str(), 0777) == 0);
+  }
+  ~HiddenFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+  HiddenFolder(const HiddenFolder&) = delete;
+  HiddenFolder& operator=(const HiddenFolder&) = delete;
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+/// A folder cannot be renamed over one that has files, so the old one steps aside first.
+void replace_folder(const fs::path& folder, const fs::path& replacement) {
+  const HiddenFolder aside(folder.parent_path());
+  fs::rename(folder, aside.path());
+  std::error_code failure;
+  fs::rename(replacement, folder, failure);
+  if (!failure) return;
+  fs::rename(aside.path(), folder);
+  throw std::system_error(failure);
 }
 
 }  // namespace
 
 void write_file(const fs::path& file, std::string_view content, const WriteOptions& options) {
-  if (file.empty()) throw OutputError("cannot write: the file's name is empty");
-  try {
-    write_or_replace(file, content, options);
-  } catch (const std::system_error& error) {
-    if (error.code() == std::errc::not_enough_memory) throw std::bad_alloc();
-    refuse_to_write(file, error.code().message());
-  }
+  naming_failures(file, [&] {
+    const auto [target, old, is_descriptor, is_special] = find_destination(file, options);
+    if (is_descriptor) return write_to_descriptor(target, content);
+    if (is_special) return open_and_write(target, 0, content);
+    Replacement replacement(target.parent_path());
+    const auto produce = [&](int descriptor) {
+      write_all(descriptor, content);
+      require_success(::fsync(descriptor) == 0);
+    };
+    replacement.create(produce, old) ? replacement.move_to(target) : overwrite_in_place(target, content);
+  });
+}
+
+void write_at(int descriptor, std::uint64_t offset, std::string_view content) {
+  require_success(::lseek(descriptor, static_cast<off_t>(offset), SEEK_SET) >= 0);
+  write_all(descriptor, content);
+}
+
+void stream_file(const fs::path& file, const Producer& produce, const WriteOptions& options) {
+  naming_failures(file, [&] {
+    const auto [target, old, is_descriptor, is_special] = find_destination(file, options);
+    if (is_descriptor || is_special)
+      refuse_to_write(file, "an archive goes to a regular file, and this is none");
+    Replacement replacement(target.parent_path());
+    const auto produce_safely = [&, is_replacing = old.has_value()](int descriptor) {
+      produce(descriptor);
+      if (is_replacing) require_success(::fsync(descriptor) == 0);
+    };
+    if (!replacement.create(produce_safely, old))
+      refuse_to_write(file, "it is another user's, and would lose its owner");
+    replacement.move_to(target);
+  });
+}
+
+void write_folder(const fs::path& folder, const std::function<void(const AddFile&)>& fill_folder,
+                  const std::function<std::string(const fs::path&)>& check_old) {
+  naming_failures(folder, [&] {
+    fs::path target = fs::weakly_canonical(fs::absolute(folder));
+    if (!target.has_filename()) target = target.parent_path();
+    const auto has_old_files = [&] {
+      if (!fs::exists(target)) return false;
+      if (!fs::is_directory(target)) refuse_to_write(folder, "it is a file, and not a folder");
+      if (fs::equivalent(target, ".")) refuse_to_write(folder, "it is the working folder; name a new one");
+      for (const fs::directory_entry& file : fs::directory_iterator(target)) {
+        if (const std::string reason = check_old(file.path()); !reason.empty())
+          refuse_to_write(folder, reason);
+      }
+      return !fs::is_empty(target);
+    };
+    const bool is_replacing = has_old_files();
+    const HiddenFolder hidden(target.parent_path());
+    if (fs::exists(target)) fs::permissions(hidden.path(), fs::status(target).permissions());
+    fill_folder([&](const std::string& name, const Producer& produce) {
+      const Descriptor file(hidden.path() / name, O_CREAT | O_EXCL);
+      require_success(file.is_open());
+      produce(file.number());
+      if (is_replacing) require_success(::fsync(file.number()) == 0);
+    });
+    // Writing takes long enough for someone to have put a file there.
+    has_old_files() ? replace_folder(target, hidden.path()) : fs::rename(hidden.path(), target);
+  });
 }
 
 }  // namespace fxpart

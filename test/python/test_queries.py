@@ -118,7 +118,7 @@ class Matches(QueryTest):
         self.assertEqual((caught.exception.column, caught.exception.excerpt), (8, "relu(x,,)\n       ^"))
 
     def test_presets_by_name_file_or_content(self):
-        self.assertEqual(fxpart.builtin_preset_names(), ["transformer", "xnnpack"])
+        self.assertEqual(fxpart.builtin_preset_names(), ["transformer", "x86", "xnnpack"])
         for preset, option in (("xnnpack",) * 2, (PRESET,) * 2, (json.loads(PRESET.read_text()), PRESET)):
             report = fxpart.plan_quantization(self.graph, preset)
             expected = self.ask("quant", EXAMPLE, "--preset", option)["matches"]

@@ -165,6 +165,24 @@ Option Command::output(const char* name, const char* help) {
   return file;
 }
 
+Option Command::graph_output(const char* name) {
+  command_->parse_complete_callback([&options = options_] { options.may_write_program = true; });
+  return output(name,
+                "The file to write, atomically: a program if it is named .pt2, else graph JSON; "
+                "standard output by default");
+}
+
+Command& Command::emits_plan() {
+  const Option emit =
+      command_
+          ->add_option_function<std::string>(
+              "--emit", [&options = options_](const std::string& folder) { options.emit = folder; },
+              "Write each step as a program into this new folder, with plan.json")
+          ->type_name("FOLDER");
+  flag("--force", options_.force, "Replace the plan that the folder holds").needs(emit);
+  return *this;
+}
+
 Command& Command::counts(const std::string& what) {
   number("--expect", options_.expect, "Exit with 1 unless there are exactly N " + what);
   return *this;

@@ -56,6 +56,10 @@ class Command {
   /// The file to write, and the permission to replace a model with it.
   Option output(const char* name = "-o,--output",
                 const char* help = "The file to write, atomically; standard output by default");
+  /// As `output`, for a command that writes a program if the file is named `.pt2`, and else graph JSON.
+  Option graph_output(const char* name = "-o,--output");
+  /// `--emit`.
+  Command& emits_plan();
   Option flag(const char* name, bool& value, const char* help);
   Option text(const char* name, std::string& value, const char* type, const char* help);
   /// An option that takes one value each time it is given.

@@ -43,6 +43,9 @@ struct Options {
   std::vector<std::string> from_modules;
   std::vector<std::string> to_modules;
   std::string output;
+  /// Whether the command takes an output named `.pt2` to mean a program.
+  bool may_write_program = false;
+  std::optional<std::string> emit;
   bool force = false;
 
   bool fusible = false;

@@ -4,12 +4,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <system_error>
+
+#include "interrupts.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -56,20 +59,39 @@ Session::Session(Options options)
   }
 }
 
-const Graph& Session::graph() { return graph_ ? *graph_ : graph_.emplace(load_graph(options_.file)); }
-
-Graph Session::load_graph(const std::string& file) {
+template <class Load>
+auto Session::read_file(const std::string& file, const Load& load) {
   if (file != "-" || ::isatty(STDIN_FILENO) == 0) progress_.stage("reading the graph");
-  const LoadOptions load_options{.model = options_.model, .name = "standard input"};
   try {
-    Graph graph =
-        file == "-" ? load_stream(std::cin, load_options, context_) : load(file, load_options, context_);
-    progress_.stage(fmt::format("working on {} nodes", graph.size()));
-    return graph;
+    return load(LoadOptions{.model = options_.model, .name = "standard input"});
   } catch (const InputError& error) {
     if (error.kind() != InputError::Kind::unknown_model || !options_.model.empty()) throw;
     throw InputError(error.kind(), error.place(), error.cause() + " (use --model)", error.file());
   }
+}
+
+const Graph& Session::graph() {
+  if (writes_program() || options_.emit) return program().graph();
+  return graph_ ? *graph_ : graph_.emplace(load_graph(options_.file));
+}
+
+const Program& Session::program() {
+  if (program_) return *program_;
+  if (options_.file == "-")
+    throw QueryError("a program's weights are copied from a file, so it cannot come from standard input");
+  const Program& loaded = program_.emplace(read_file(options_.file, [&](const LoadOptions& load_options) {
+    return load_program(options_.file, load_options, context_);
+  }));
+  progress_.stage(fmt::format("working on {} nodes", loaded.graph().size()));
+  return loaded;
+}
+
+Graph Session::load_graph(const std::string& file) {
+  Graph loaded = read_file(file, [&](const LoadOptions& load_options) {
+    return file == "-" ? load_stream(std::cin, load_options, context_) : load(file, load_options, context_);
+  });
+  progress_.stage(fmt::format("working on {} nodes", loaded.size()));
+  return loaded;
 }
 
 NodeFilter Session::filter() {
@@ -130,8 +152,7 @@ SupportRules Session::support_rules(const std::string& file) const {
   return rules;
 }
 
-void Session::write_output(std::string_view content) {
-  if (!has_output_file()) return print(content);
+void Session::refuse_to_replace_input() const {
   std::vector<std::string> inputs = options_.schemas;
   inputs.insert(inputs.end(),
                 {options_.file, options_.rules, options_.preset, options_.support, options_.partitions});
@@ -142,8 +163,39 @@ void Session::write_output(std::string_view content) {
         std::filesystem::equivalent(input, options_.output, ignored))
       throw QueryError(options_.output + " is the input; write to another file");
   }
+}
+
+void Session::write_output(std::string_view content) {
+  if (!has_output_file()) return print(content);
+  refuse_to_replace_input();
   progress_.stage("writing the file");
   write_file(options_.output, content, {.force = options_.force});
+}
+
+bool Session::writes_program() const {
+  const auto lower = [](unsigned char c) { return static_cast<char>(std::tolower(c)); };
+  return options_.may_write_program &&
+         std::ranges::equal(std::filesystem::path(options_.output).extension().native(),
+                            std::string_view(".pt2"), {}, lower);
+}
+
+void Session::write_program(const Program& written) {
+  refuse_to_replace_input();
+  progress_.stage("writing the program");
+  with_clean_exit(context_, [&](const Context& context) {
+    note(save(written, options_.output, {.force = options_.force}, context));
+  });
+}
+
+void Session::write_edited(const Graph& edited) {
+  writes_program() ? write_program(program().with_graph(edited)) : write_output(to_graph_json(edited));
+}
+
+void Session::write_plan(std::span<const PlanStep> steps) {
+  progress_.stage("writing the plan");
+  with_clean_exit(context_, [&](const Context& context) {
+    note(save_plan(program(), steps, options_.emit.value_or(""), {.force = options_.force}, context).notes);
+  });
 }
 
 void Session::write_document(std::string_view content, const char* key) {

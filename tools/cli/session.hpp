@@ -29,6 +29,9 @@ class Session {
 
   /// Loads the file on first use, so that a mistake in the other arguments shows at once.
   const Graph& graph();
+  /// The file as a program, whose graph `graph()` then is. Only if the options name a program or a plan to
+  /// write.
+  const Program& program();
   Graph load_graph(const std::string& file);
   [[nodiscard]] std::vector<Source> sources() const {
     return {options_.sources.begin(), options_.sources.end()};
@@ -54,6 +57,14 @@ class Session {
   /// As `write_output`. With --json it prints the file's name, or if there is no file, the content under
   /// `key`.
   void write_document(std::string_view content, const char* key);
+  /// Whether the file of --output is named as a program.
+  [[nodiscard]] bool writes_program() const;
+  /// To the file of --output.
+  void write_program(const Program& written);
+  /// `graph()` after an edit, to the file of --output: as a program if it is named so, else as graph JSON.
+  void write_edited(const Graph& edited);
+  /// To the folder of --emit.
+  void write_plan(std::span<const PlanStep> steps);
   /// The file of --partitions.
   std::vector<std::vector<Node>> given_partitions();
   void print(std::string_view text);
@@ -75,10 +86,15 @@ class Session {
   int finish();
 
  private:
+  template <class Load>
+  auto read_file(const std::string& file, const Load& load);
+  void refuse_to_replace_input() const;
+
   Options options_;
   Context context_;
   TextStyle style_;
   std::optional<Graph> graph_;
+  std::optional<Program> program_;
   Progress progress_;
   /// The `errno` of a failed write to standard output.
   int write_error_ = 0;

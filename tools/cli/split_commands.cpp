@@ -55,10 +55,22 @@ SplitReport split_for_several(Session& session) {
   return {split(session.graph(), backends, session.context()), std::move(regions)};
 }
 
+void emit(Session& session, const Split& split) {
+  session.write_plan(plan_steps(split));
+  const auto is_left_whole = [](const Fallback& fallback) {
+    return fallback.node.subgraph().parent != nullptr;
+  };
+  if (std::ranges::any_of(split.fallbacks, is_left_whole))
+    diagnose(
+        "note",
+        "a plan cuts only the top graph, so a nested graph that has fallbacks is whole in a fallback step");
+}
+
 void run_split(Session& session) {
   const SplitReport report =
       session.options().backends.empty() ? split_for_one(session) : split_for_several(session);
   warn_of_unknown(report.split.unknown_operators);
+  if (session.options().emit) emit(session, report.split);
   session.report(report);
   session.count(report.split.partitions.size(), "partitions");
 }
@@ -86,8 +98,9 @@ void add_splitting(CLI::App& app, Options& options) {
                 "Cut the graph into what a backend takes and what falls back",
                 "  fxpart split model.pt2 --unsupported aten.scaled_dot_product_attention\n"
                 "  fxpart split model.pt2 --support backend.json --keep nn.Linear --min-size 3\n"
-                "  fxpart split model.pt2 --backend npu=npu.json --backend cpu=cpu.json");
-  split.reads_graph().counts("partitions").takes_support();
+                "  fxpart split model.pt2 --backend npu=npu.json --backend cpu=cpu.json\n"
+                "  fxpart split model.pt2 --support backend.json --emit steps");
+  split.reads_graph().counts("partitions").takes_support().emits_plan();
   split.each("--backend", options.backends, "NAME=FILE",
              "One of several backends and its support file, in order of priority");
 

@@ -9,6 +9,16 @@
 namespace fxpart::cli {
 namespace {
 
+void report_written(Session& session, const Graph& graph) {
+  if (session.has_output_file() && session.options().json)
+    session.print_json(fields::object({{"output", session.options().output}, {"nodes", graph.size()}}));
+}
+
+void write_program(Session& session, const Program& program) {
+  session.write_program(program);
+  report_written(session, program.graph());
+}
+
 void write_graph(Session& session, const Graph& graph, bool is_whole) {
   const Options& options = session.options();
   std::error_code ignored;
@@ -16,8 +26,7 @@ void write_graph(Session& session, const Graph& graph, bool is_whole) {
                                std::filesystem::equivalent(options.file, options.output, ignored);
   rewrites_itself ? save(graph, options.output, {.force = options.force})
                   : session.write_output(to_graph_json(graph));
-  if (!session.has_output_file()) return;
-  if (options.json) session.print_json(fields::object({{"output", options.output}, {"nodes", graph.size()}}));
+  report_written(session, graph);
 }
 
 std::vector<Node> with_getitems(std::vector<Node> nodes) {
@@ -68,7 +77,10 @@ std::vector<std::vector<Node>> candidate_regions(Session& session) {
   return sets;
 }
 
-void run_convert(Session& session) { write_graph(session, session.graph(), /*is_whole=*/true); }
+void run_convert(Session& session) {
+  session.writes_program() ? write_program(session, session.program())
+                           : write_graph(session, session.graph(), /*is_whole=*/true);
+}
 
 void run_extract(Session& session) {
   std::vector<std::vector<Node>> sets = candidate_regions(session);
@@ -82,13 +94,15 @@ void run_extract(Session& session) {
         fmt::format("the regions that fit are numbered 0 to {}; choose one with --index", sets.size() - 1));
   }
   const Region region = make_region(with_getitems(std::move(sets[index.value_or(0)])));
-  write_graph(session, extract(session.graph(), region), /*is_whole=*/false);
+  session.writes_program() ? write_program(session, extract(session.program(), region, session.context()))
+                           : write_graph(session, extract(session.graph(), region), /*is_whole=*/false);
 }
 
 }  // namespace
 
 void add_writing(CLI::App& app, Options& options) {
-  Command extract(app, options, "extract", run_extract, "Write a region as a graph of its own, in graph JSON",
+  Command extract(app, options, "extract", run_extract, "Write a region as a program or a graph of its own",
+                  "  fxpart extract model.pt2 --module layer2 -o layer2.pt2\n"
                   "  fxpart extract model.pt2 --module layers.0.mlp -o mlp.json\n"
                   "  fxpart extract model.pt2 -s nn.Linear --index 3\n"
                   "  fxpart extract model.pt2 --partitions split.json --index 0");
@@ -104,12 +118,12 @@ void add_writing(CLI::App& app, Options& options) {
     for (std::size_t j = 0; j < i; ++j) ways[i].excludes(ways[j]);
   }
   extract.number("--index", options.index, "Which region, counted from 0, if there are several");
-  extract.output();
+  extract.graph_output();
 
-  Command convert(app, options, "convert", run_convert, "Write the graph as graph JSON",
+  Command convert(app, options, "convert", run_convert, "Write the graph as graph JSON, or copy the program",
                   "  fxpart convert model.pt2 -o model.json");
   convert.reads_graph();
-  convert.output("-o,--output,OUTPUT");
+  convert.graph_output("-o,--output,OUTPUT");
 }
 
 }  // namespace fxpart::cli

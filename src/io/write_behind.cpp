@@ -1,0 +1,39 @@
+#include "io/write_behind.hpp"
+
+#include <algorithm>
+
+#include "io/output_file.hpp"
+
+namespace fxpart {
+
+void WriteBehind::write(std::string_view bytes) {
+  if (position_ < start_) {
+    const std::string_view earlier = bytes.substr(0, static_cast<std::size_t>(start_ - position_));
+    wait();
+    write_at(descriptor_, position_, earlier);
+    position_ += earlier.size();
+    bytes.remove_prefix(earlier.size());
+    if (bytes.empty()) return;
+  }
+  gathered_.replace(static_cast<std::size_t>(position_ - start_), bytes.size(), bytes);
+  position_ += bytes.size();
+
+  constexpr std::size_t batch_size = std::size_t{2} << 20U;
+  if (gathered_.size() < batch_size) return;
+  wait();
+  in_flight_.swap(gathered_);
+  gathered_.clear();
+  flight_ = std::async([this, start = start_] { write_at(descriptor_, start, in_flight_); });
+  start_ += in_flight_.size();
+}
+
+void WriteBehind::finish() {
+  wait();
+  write_at(descriptor_, start_, gathered_);
+}
+
+void WriteBehind::wait() {
+  if (flight_.valid()) flight_.get();
+}
+
+}  // namespace fxpart
