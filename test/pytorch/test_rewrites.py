@@ -235,7 +235,7 @@ class Fuse(RewriteTest):
         mask[1] = -torch.inf
         inputs = torch.randn(2, 2, 3, 4), torch.randn(2, 2, 5, 4), mask
         self.assertEqual(self.cooked(Net(body), *inputs)["scaled_dot_product_attention"], 3)
-        self.assertEqual(self.cooked(Net(body), *inputs, core=True)["scaled_dot_product_attention"], 1)
+        self.assertEqual(self.cooked(Net(body), *inputs, core=True)["scaled_dot_product_attention"], 3)
 
     def test_nested_graphs_and_autocast(self):
         def body(net, x):

@@ -51,7 +51,7 @@ void run_rewrite(Session& session) {
   if (options.output == "-") throw QueryError("rewrite prints its report, so -o needs a file");
   const Rewritten result =
       options.recipes.empty() ? rewrite_by_pattern(session) : rewrite_by_recipes(session);
-  if (session.has_output_file()) session.write_output(to_graph_json(result.graph));
+  if (session.has_output_file()) session.write_edited(result.graph);
   Session::note(result.notes);
   session.report(result);
   std::size_t count = 0;
