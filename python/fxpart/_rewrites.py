@@ -98,7 +98,9 @@ def rewrite(
     earlier step made. The other options are those of `find_matches`.
     """
     if not isinstance(graph, Graph):
-        hint = "open a file with fxpart.load" if isinstance(graph, str | os.PathLike) else "see fxpart.fx for live graphs"
+        hint = (
+            "open a file with fxpart.load" if isinstance(graph, str | os.PathLike) else "see fxpart.fx for live graphs"
+        )
         raise TypeError(f"expected an fxpart.Graph, not {type(graph).__name__}; {hint}")
     if unknown := options.keys() - RewriteOptions.__optional_keys__:
         raise TypeError(f"{min(unknown)} is no option; they are {', '.join(RewriteOptions.__annotations__)}")

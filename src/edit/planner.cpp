@@ -185,6 +185,9 @@ class RewritePlanner {
     const Match& match = replacement.match;
     for (const Node node : match.nodes) {
       if (taken_[node.index()]) return fmt::format("{} is part of an earlier match", node.name());
+      // A wrapper's results are tokens and new values of the written arguments, not the operator's own.
+      if (const auto& wrapper = workspace_.operators()[node].wrapper)
+        return fmt::format("{} is wrapped in {}, and its effects would be lost", node.name(), wrapper->base);
     }
     for (const Node root : roots) {
       if (!match.contains(root))

@@ -22,14 +22,11 @@ bool returns_its_operand(Node call, const Operator& op) {
          (probability != nullptr && *probability == Argument(0.0));
 }
 
-bool runs_under_autocast(const Subgraph& subgraph) {
+bool turns_autocast_on(Node call) {
   constexpr std::size_t enabled = 2;
-  return std::ranges::any_of(subgraph.calls, [](const Subgraph::Call& call) {
-    const Argument::List& args = call.node.args();
-    const bool turns_on = call.node.target() == "higher_order.wrap_with_autocast" &&
-                          (args.size() <= enabled || args[enabled] != Argument(false));
-    return turns_on || runs_under_autocast(call.node.subgraph());
-  });
+  const Argument::List& args = call.args();
+  return call.target() == "higher_order.wrap_with_autocast" &&
+         (args.size() <= enabled || args[enabled] != Argument(false));
 }
 
 }  // namespace
@@ -41,7 +38,12 @@ Referee::Referee(const Graph& graph, const Context& context, NewCallees& callees
       ids_(graph),
       operators_(graph, context),
       places_(graph, context),
-      sharing_(graph, context, callees) {}
+      sharing_(graph, context, callees) {
+  for (const Subgraph& subgraph : graph.subgraphs()) {
+    const bool turns_on = std::ranges::any_of(subgraph.calls, turns_autocast_on, &Subgraph::Call::node);
+    if (turns_on || under_autocast_.contains(subgraph.parent)) under_autocast_.insert(&subgraph);
+  }
+}
 
 std::vector<Node> Referee::inputs_of(const Replacement& replacement) const {
   std::vector<Node> inputs;
@@ -79,11 +81,11 @@ bool Referee::changes_nothing(const Replacement& replacement) const {
 }
 
 std::string Referee::object_to_autocast(const Replacement& replacement) const {
+  if (!under_autocast_.contains(&replacement.before.subgraph())) return {};
   for (const NewCall& call : replacement.calls) {
     if (!callees_[call.target].is_converted_by_autocast ||
         std::ranges::count(replacement.erased, call.target, &Node::target) > 0)
       continue;
-    if (!runs_under_autocast(replacement.before.subgraph())) break;
     return fmt::format("{} runs under autocast, which may give {} another dtype",
                        replacement.outputs.front().name(), call.target);
   }

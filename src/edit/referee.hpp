@@ -3,6 +3,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_set>
+#include <vector>
 
 #include "edit/callees.hpp"
 #include "edit/layouts.hpp"
@@ -42,6 +44,7 @@ class Referee {
   Operators operators_;
   Places places_;
   Sharing sharing_;
+  std::unordered_set<const Subgraph*> under_autocast_;
   /// Made on first use.
   std::optional<Layouts> layouts_;
 };

@@ -144,6 +144,13 @@ std::vector<Effect> Sharing::writes_of(const Replacement& replacement) const {
   return writes;
 }
 
+/// Whether an erased call writes the storage of `value`.
+bool Sharing::wrote_already(const Replacement& replacement, Node value) const {
+  return std::ranges::any_of(writes_of(replacement), [&](const Effect& write) {
+    return storage_of(write.input) == storage_of(value);
+  });
+}
+
 /// Who could see that `written` was written at the node `at`, other than through that node's own result. The
 /// text completes "..., which". Empty if nobody could.
 std::string Sharing::who_sees(Node written, Node at, const Replacement& replacement) const {
@@ -170,9 +177,8 @@ Node Sharing::later_writer(Node value, const Replacement& replacement) const {
 }
 
 std::string Sharing::object_to_writes(const Replacement& replacement, const Footprint& footprint) const {
-  const std::vector<Effect> old_writes = writes_of(replacement);
   const auto storage = [&](Node value) { return storage_of(value); };
-  for (const auto& [writer, value, basis] : old_writes) {
+  for (const auto& [writer, value, basis] : writes_of(replacement)) {
     if (std::ranges::count(footprint.written, storage(value), storage) > 0) {
       const Node read = storages_[merged_storage_of(value).index()].last_new_read;
       if (!is_at_or_after(read, replacement.before) || read > writer) continue;
@@ -184,8 +190,7 @@ std::string Sharing::object_to_writes(const Replacement& replacement, const Foot
                          who);
   }
   for (const Node value : footprint.written) {
-    const auto writes_it = [&](const Effect& write) { return storage(write.input) == storage(value); };
-    if (std::ranges::any_of(old_writes, writes_it)) continue;
+    if (wrote_already(replacement, value)) continue;
     std::string who = who_sees(value, replacement.before, replacement);
     if (is_at_or_after(storages_[merged_storage_of(value).index()].last_new_read, replacement.before))
       who = "another replacement reads later";
@@ -204,8 +209,11 @@ std::string Sharing::object_to_result(const Replacement& replacement, const Foot
   const Node output = replacement.outputs[position];
   const Node own = merged_storage_of(output);
   // A call that works in place returns its argument for certain. A view or a cast may return a copy.
-  const auto stays_in_place = [&](Node value) { return merged_storage_of(value) == own; };
-  if (std::ranges::any_of(footprint.written, stays_in_place) && !writes_of(replacement).empty()) return {};
+  const auto stays_in_place = [&](Node value) {
+    return storage_of(value) == storage_of(output) && wrote_already(replacement, value);
+  };
+  if (std::ranges::any_of(footprint.written, stays_in_place) && !footprint.shared[position].empty())
+    return {};
 
   const Node writer = later_writer(output, replacement);
   if (writer && (may_be_view(output) || !output.is_call())) {
@@ -249,9 +257,8 @@ void Sharing::take(const Replacement& replacement) {
     return storages_[merged_storage_of(value).index()];
   };
   for (const Node value : footprint.read) raise_to(storage_for(value).last_new_read, replacement.before);
-  if (writes_of(replacement).empty()) {
-    for (const Node value : footprint.written)
-      raise_to(storage_for(value).last_new_write, replacement.before);
+  for (const Node value : footprint.written) {
+    if (!wrote_already(replacement, value)) raise_to(storage_for(value).last_new_write, replacement.before);
   }
   for (std::size_t i = 0; footprint.unknown_target.empty() && i < footprint.shared.size(); ++i) {
     for (const Node value : footprint.shared[i]) {

@@ -59,6 +59,7 @@ class Sharing {
   [[nodiscard]] Node merged_storage_of(Node node) const;
   [[nodiscard]] Footprint footprint_of(const Replacement& replacement) const;
   [[nodiscard]] std::vector<Effect> writes_of(const Replacement& replacement) const;
+  [[nodiscard]] bool wrote_already(const Replacement& replacement, Node value) const;
   [[nodiscard]] std::string who_sees(Node written, Node at, const Replacement& replacement) const;
   [[nodiscard]] Node later_writer(Node value, const Replacement& replacement) const;
   [[nodiscard]] std::string object_to_writes(const Replacement& replacement,

@@ -79,6 +79,8 @@ class Docs(CommandTest):
             ["sequence", EXAMPLE, "hardswish", "conv2d", "--fusible"],
             ["match", EXAMPLE, "relu(add(x))", "--explain", "relu"],
             ["quant", fixture("classifier.qdq"), "--preset", "xnnpack"],
+            ["rewrite", EXAMPLE, "--replace", "relu(x)", "--with", "x", "--if", "rank(x) == 2"],
+            ["recipes"],
             ["effects", mutating],
             ["split", EXAMPLE, "--unsupported", "relu"],
             ["validate", mutating, "--partitions", fused],

@@ -33,7 +33,10 @@ IDENTITIES = [
     ("aten.t(x)", "aten.t_copy.default(x)"),
     ("aten.t(aten.t(x))", "x"),
     ("aten.view(x, sizes: _)", "aten.view_copy.default(x, sizes)"),
-    ("aten.matmul|aten.mm(a, b)", "aten.t.default(aten.mm.default(aten.t.default(b){like=b}, aten.t.default(a){like=a}){like=a})"),
+    (
+        "aten.matmul|aten.mm(a, b)",
+        "aten.t.default(aten.mm.default(aten.t.default(b){like=b}, aten.t.default(a){like=a}){like=a})",
+    ),
     ("aten.sin(x); aten.cos(x)", "aten.sin.default(x); aten.cos.default(x)"),
     ("aten.add(aten.rand_like(a), b)", "aten.add.Tensor(b, aten.rand_like.default(a){like=a})"),
     ("aten.sort(x)", "aten.topk.default(x, 4, -1, False)"),
@@ -123,7 +126,9 @@ class RewriteTest(unittest.TestCase):
         after = self.written(program, fxpart.rewrite(program.graph, recipes=recipes).graph)
         if dynamic:
             inputs = tuple(torch.cat([x, x], 1) for x in inputs)
-        torch.testing.assert_close(after.module()(*inputs), net(*inputs), atol=tolerance, rtol=tolerance, equal_nan=True)
+        torch.testing.assert_close(
+            after.module()(*inputs), net(*inputs), atol=tolerance, rtol=tolerance, equal_nan=True
+        )
         return operators(after)
 
 
@@ -131,9 +136,9 @@ class RandomPrograms(RewriteTest):
     def observed(self, module):
         """The results of two calls, the input after each, and which of these share storage."""
         torch.manual_seed(1)
-        inputs = torch.randn(2, 4, 4).unbind()
+        inputs = torch.randn(4, 4), torch.randn(4, 4)
         with torch.no_grad():
-            runs = [(x := x.clone(), *module(x)) for x in inputs]
+            runs = [(x, *module(x)) for x in inputs]
         tensors = tree_leaves(runs)
         storages = [tensor.untyped_storage().data_ptr() for tensor in tensors]
         return tensors, {(i, j) for (i, a), (j, b) in itertools.combinations(enumerate(storages), 2) if a == b}
@@ -145,7 +150,9 @@ class RandomPrograms(RewriteTest):
             exported = torch.export.export(copy.deepcopy(net), (torch.randn(4, 4),))
             is_core = seed % 6 == 5
             program = self.saved(exported.run_decompositions() if is_core else exported)
-            expected, aliases = self.observed(torch.export.load(self.folder / "before.pt2").module() if is_core else net)
+            expected, aliases = self.observed(
+                torch.export.load(self.folder / "before.pt2").module() if is_core else net
+            )
             for turn in range(2):
                 steps = [{"name": old, "replace": old, "with": new} for old, new in choices.sample(IDENTITIES, 10)]
                 result = fxpart.rewrite(program.graph, recipes=choices.sample([{"steps": steps}, "fuse", "cleanup"], 3))
@@ -171,9 +178,13 @@ class RandomPrograms(RewriteTest):
             "aten.ge.Tensor(a, b)": torch.ge,
             "aten.add.Tensor(aten.mul.Scalar(a, 2), aten.mul.Tensor(b, True))": lambda a, b: a * 2 + b * True,
             "aten.maximum.default(aten.mul.Tensor(a, 0.5), b)": lambda a, b: torch.maximum(a * 0.5, b),
-            "aten.where.self(aten.eq.Scalar(a, 0), b, aten.exp.default(a))": lambda a, b: torch.where(a == 0, b, a.exp()),
+            "aten.where.self(aten.eq.Scalar(a, 0), b, aten.exp.default(a))": lambda a, b: torch.where(
+                a == 0, b, a.exp()
+            ),
         }.items():
-            result = fxpart.rewrite(graph, "aten.sum(aten.logical_xor(a, b))", f"aten.count_nonzero.default({inner})", commutative=False)
+            result = fxpart.rewrite(
+                graph, "aten.sum(aten.logical_xor(a, b))", f"aten.count_nonzero.default({inner})", commutative=False
+            )
             self.assertEqual(len(result.steps[0].replaced), len(inputs) * len(inputs[::2]))
             for match in result.steps[0].replaced:
                 want = compute(*(given[node.name] for node in graph[match.nodes[0]].args))
@@ -192,7 +203,9 @@ class Fuse(RewriteTest):
         ):
             with self.subTest(kind):
                 found = self.cooked(decoder(kind, **heads), tokens, **options)
-                self.assertEqual((found["rms_norm"], found["linear"], found["scaled_dot_product_attention"]), (norms, 7, 1))
+                self.assertEqual(
+                    (found["rms_norm"], found["linear"], found["scaled_dot_product_attention"]), (norms, 7, 1)
+                )
                 self.assertFalse(found.keys() & {"rsqrt", "sigmoid", "mm", "addmm", "_softmax"})
 
     def test_half_precision_loses_its_casts(self):

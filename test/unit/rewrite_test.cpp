@@ -161,6 +161,14 @@ TEST_CASE("a write is neither lost nor added where something could see it") {
         "the replacement writes a, which the graph returns");
 }
 
+TEST_CASE("a wrapped call is left alone, since its first result is a token") {
+  CHECK(outcome_of(
+            "t = input\n x = input\n w = higher_order.with_effects(t, torch.ops.npu.f.default, x) : tuple\n"
+            "next = getitem(w, 0)\n y = getitem(w, 1)\n return next",
+            "npu.f(x)",
+            "aten.neg.default(x)") == "w is wrapped in with_effects, and its effects would be lost");
+}
+
 TEST_CASE("values do not come to share storage where that would show") {
   const auto drop_clones = [](const std::string& body) {
     return outcome_of("x = input\n a = neg(x)\n" + body, "clone(x)", "x");
