@@ -9,14 +9,13 @@ import unittest
 import warnings
 from pathlib import Path
 
+import fxpart
 import torch
 import torch.nn.functional as F
 import transformers
 from torch import nn
 from torch.export import Dim
 from torch.utils._pytree import tree_leaves
-
-import fxpart
 
 # Each gives the same numbers as what it replaces. Many differ in strides, in writes or in what they alias.
 IDENTITIES = [
