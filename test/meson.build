@@ -38,6 +38,7 @@ unit_tests = executable(
   'unit/pass_writing_test.cpp',
   'unit/pattern_test.cpp',
   'unit/pattern_values_test.cpp',
+  'unit/program_test.cpp',
   'unit/quant_rules_test.cpp',
   'unit/quant_test.cpp',
   'unit/schema_test.cpp',
@@ -70,7 +71,7 @@ fuzzer = executable(
   'fuzz/targets.cpp',
   cpp_args: source_dir,
   link_args: cpp.get_id() == 'clang' ? ['-fsanitize=fuzzer'] : [],
-  dependencies: fxpart_dep,
+  dependencies: [fxpart_dep, zip_dep],
   build_by_default: false,
 )
 

@@ -113,9 +113,11 @@ class SizeRebinder {
     }
     for (const std::string& orphan : orphans) {
       if (!old_symbols_.contains(orphan)) continue;
-      replace_spelling(
-          body_, fmt::format("{}{}'", start_of_symbol, orphan),
-          fmt::format("{}{}'", start_of_symbol, fresh_symbol(orphan.starts_with('u') ? "s" : "zf")));
+      const std::string name = fresh_symbol(orphan.starts_with('u') ? "s" : "zf");
+      replace_spelling(body_, fmt::format("{}{}'", start_of_symbol, orphan),
+                       fmt::format("{}{}'", start_of_symbol, name));
+      const RawJson& range = document_.json()["range_constraints"][orphan];
+      ranges_.member(name).raw(range ? range.text : R"({"min_val": null, "max_val": null})");
     }
   }
 

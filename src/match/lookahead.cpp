@@ -32,14 +32,14 @@ bool Lookahead::may_match(const Instruction& instruction, const Operand& operand
 
 std::vector<Atom> Lookahead::atoms_at(const Instruction& call, Node node) const {
   std::vector<Atom> atoms;
-  program_.atoms_for(call, node, atoms);
+  compiled_.atoms_for(call, node, atoms);
   std::erase_if(atoms, [&](const Atom& atom) { return filter_ && atom.op && !filter_(atom.op); });
   return atoms;
 }
 
 bool Lookahead::may_match_operands(const Instruction& call, const Atom& atom, Node node, std::size_t first) {
   for (std::size_t index = first; index < call.operands.size(); ++index) {
-    if (!may_match(*call.operands[index], program_.operand_of(atom, node, call, index))) return false;
+    if (!may_match(*call.operands[index], compiled_.operand_of(atom, node, call, index))) return false;
   }
   return true;
 }
@@ -65,7 +65,7 @@ Lookahead::Run Lookahead::run_at(const Instruction& call, Node node) {
     if (!is_second_visit) stack.emplace_back(top, true);
     Run run;
     for (const Atom& atom : atoms_at(call, top)) {
-      const Operand next = program_.operand_of(atom, top, call, 0);
+      const Operand next = compiled_.operand_of(atom, top, call, 0);
       if (is_second_visit) {
         extend(run, call, atom, top, next.node ? known.at(next.node) : Run());
       } else if (next.node) {
@@ -83,7 +83,7 @@ void Lookahead::extend(Run& run, const Instruction& call, const Atom& atom, Node
   run.length = std::max(run.length, 1 + (goes_on ? rest.length : 0));
   if (run.may_succeed || !may_match_operands(call, atom, node, 1)) return;
   run.may_succeed =
-      rest.may_succeed || may_match(*call.operands.front(), program_.operand_of(atom, node, call, 0));
+      rest.may_succeed || may_match(*call.operands.front(), compiled_.operand_of(atom, node, call, 0));
 }
 
 }  // namespace fxpart

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "match/program.hpp"
+#include "match/compiled_pattern.hpp"
 
 namespace fxpart {
 
@@ -22,8 +22,8 @@ class Lookahead {
   };
 
   /// Borrows everything.
-  Lookahead(const Program& program, const Operators& operators, const NodeFilter& filter)
-      : program_(program), operators_(operators), filter_(filter) {}
+  Lookahead(const CompiledPattern& compiled, const Operators& operators, const NodeFilter& filter)
+      : compiled_(compiled), operators_(operators), filter_(filter) {}
 
   /// False only if `instruction` cannot match `operand`. It recurses on the pattern, never on the graph.
   bool may_match(const Instruction& instruction, const Operand& operand);
@@ -37,7 +37,7 @@ class Lookahead {
   /// Counts in `run` the repetitions that take `atom` at `node` and go on as `rest`.
   void extend(Run& run, const Instruction& call, const Atom& atom, Node node, const Run& rest);
 
-  const Program& program_;
+  const CompiledPattern& compiled_;
   const Operators& operators_;
   const NodeFilter& filter_;
   std::unordered_map<const Instruction*, std::unordered_map<Node, Run>> runs_;

@@ -45,9 +45,9 @@ std::vector<Miss> nearest(Search& search, const MissTable& misses) {
   return result;
 }
 
-std::vector<std::string> notes_on(const Program& program, Workspace& workspace) {
+std::vector<std::string> notes_on(const CompiledPattern& compiled, Workspace& workspace) {
   std::vector<std::string> notes;
-  if (program.absent_sources().empty()) return notes;
+  if (compiled.absent_sources().empty()) return notes;
   std::set<std::string> known;
   for (const Operator& op : workspace.operators().all()) known.insert(op.family);
   for (const SourceCount& source : list_sources(workspace.graph(), workspace.context())) {
@@ -56,7 +56,7 @@ std::vector<std::string> notes_on(const Program& program, Workspace& workspace) 
   }
   known.erase("");
   const std::vector<std::string> spellings(known.begin(), known.end());
-  for (const std::string& source : program.absent_sources()) {
+  for (const std::string& source : compiled.absent_sources()) {
     notes.push_back(
         fmt::format("nothing in the graph is {}{}", source, text::did_you_mean(source, spellings)));
   }
@@ -86,7 +86,7 @@ void annotate(Matches& result, const Pattern& pattern, Search& search, Workspace
               const MissTable& misses) {
   if (result.matches.empty()) {
     result.nearest_misses = nearest(search, misses);
-    result.notes = notes_on(search.program(), workspace);
+    result.notes = notes_on(search.compiled(), workspace);
   } else {
     result.notes = notes_on_captures(pattern, result.matches, workspace.operators());
   }
@@ -107,7 +107,7 @@ std::string describe_overlap(Node node) {
 
 /// The calls of an operator that the pattern does not name all get the same reason.
 std::string why_unmatched(Node node, const Search& search, const MissTable& misses) {
-  const bool is_named = misses.find(node) != nullptr || search.program().may_hold(node);
+  const bool is_named = misses.find(node) != nullptr || search.compiled().may_hold(node);
   return is_named ? search.reason_unmatched(node, misses)
                   : fmt::format("no call of the pattern names {}", called_target(node));
 }
@@ -127,7 +127,7 @@ ExplainedMatches search_and_explain(const Graph& graph, const Pattern& pattern, 
     context.cancellation.poll();
     result.unmatched.push_back(
         {node, was_matched[node.index()] ? describe_overlap(node) : why_unmatched(node, search, misses),
-         search.program().may_hold(node) && (!options.filter || options.filter(node))});
+         search.compiled().may_hold(node) && (!options.filter || options.filter(node))});
   }
   return result;
 }

@@ -50,6 +50,8 @@ std::set<std::string> families_named_by(const Preset& preset, const Workspace& w
       }
     }
   }
+  // In a pattern this picks a result. As a source it is indexing, which no export keeps whole.
+  families.erase("getitem");
   return families;
 }
 

@@ -22,13 +22,13 @@ using Count = detail::PatternNode::Count;
 Search::Search(Workspace& workspace, const Pattern& pattern, const MatchOptions& options)
     : workspace_(workspace),
       options_(options),
-      program_(pattern, workspace.operators(), workspace.finder(), options, workspace.context().rules),
-      lookahead_(program_, workspace.operators(), options.filter),
-      anchors_(program_.anchors()),
+      compiled_(pattern, workspace.operators(), workspace.finder(), options, workspace.context().rules),
+      lookahead_(compiled_, workspace.operators(), options.filter),
+      anchors_(compiled_.anchors()),
       is_member_(workspace.graph().size()),
-      bindings_(program_.capture_names().size()),
-      roots_(program_.roots().size()),
-      candidates_(program_.roots().size()) {
+      bindings_(compiled_.capture_names().size()),
+      roots_(compiled_.roots().size()),
+      candidates_(compiled_.roots().size()) {
   if (const std::size_t most = workspace.context().limits.pattern_size; pattern.node().size > most)
     throw BudgetError(fmt::format("the pattern has {} parts, and {} is the most (the limit pattern_size)",
                                   pattern.node().size, most));
@@ -76,9 +76,9 @@ void Search::search_from(Node anchor) {
   choices_before_last_root_ = 0;
   GoalIndex current = no_goal;
   for (std::size_t root = roots_.size(); --root > 0;) {
-    current = push(Goal::Task::choose_root, program_.roots()[root], {.position = root}, current);
+    current = push(Goal::Task::choose_root, compiled_.roots()[root], {.position = root}, current);
   }
-  current = push(Goal::Task::match, program_.roots().front(), {.node = anchor}, current);
+  current = push(Goal::Task::match, compiled_.roots().front(), {.node = anchor}, current);
 
   for (std::size_t option = 0;;) {
     spend(1);
@@ -110,7 +110,7 @@ std::size_t Search::count_options(const Goal& goal, bool is_first_visit) {
   if (pattern.kind == PartKind::either) return pattern.children.size();
   if (pattern.kind != PartKind::call) return 1;
   atoms_.clear();
-  if (goal.operand.node) program_.atoms_for(*goal.instruction, goal.operand.node, atoms_);
+  if (goal.operand.node) compiled_.atoms_for(*goal.instruction, goal.operand.node, atoms_);
   return atoms_.size() + (pattern.count == Count::one ? 0 : 1);
 }
 
@@ -170,7 +170,7 @@ std::vector<Node> Search::root_candidates(const Instruction& root) {
     for (std::size_t i = std::exchange(first, last); i < last; ++i) {
       spend(candidates[i].users().size());
       for (const Node user : candidates[i].users()) {
-        if (!program_.may_hold(user) || (distance == root.reach && !user.is_getitem()) ||
+        if (!compiled_.may_hold(user) || (distance == root.reach && !user.is_getitem()) ||
             !seen.insert(user).second)
           continue;
         append_with_getitems(user, candidates);
@@ -209,7 +209,7 @@ bool Search::attempt_named(const Goal& goal, GoalIndex& next) {
   const bool is_hidden = name.starts_with('#');
   Binding found{.node = operand.node, .owner = operand.owner};
   const bool is_misspelled = operand.is_absent() && !operand.parameter.empty();
-  if (!operand.node && !is_misspelled && program_.takes_any_argument(instruction.slot))
+  if (!operand.node && !is_misspelled && compiled_.takes_any_argument(instruction.slot))
     found.argument = operand.argument != nullptr ? operand.argument : &none;
   if (!found.is_bound() && !is_hidden) {
     return fail(operand.owner, [&] {
@@ -279,7 +279,7 @@ bool Search::attempt_call(const Goal& goal, std::size_t option, GoalIndex& next)
   for (std::size_t i = call.operands.size(); i-- > 0;) {
     const std::size_t index = (i + positional) % call.operands.size();
     const Instruction* operand = index == 0 && count == Count::repeated ? &call : call.operands[index];
-    next = push(Goal::Task::match, operand, program_.operand_of(atom, node, call, index), next);
+    next = push(Goal::Task::match, operand, compiled_.operand_of(atom, node, call, index), next);
   }
   return true;
 }
@@ -287,10 +287,11 @@ bool Search::attempt_call(const Goal& goal, std::size_t option, GoalIndex& next)
 /// A reader of `node` that is sure to lie outside the match, so that the value would escape. Null if there is
 /// none, or if that cannot be known before the match is complete.
 Node Search::sure_outside_reader(Node node) const {
-  if (placements_.empty() || !program_.hides_inner_values() || program_.is_in_partition(node)) return {};
+  if (placements_.empty() || !compiled_.hides_inner_values() || compiled_.is_in_partition(node)) return {};
   const auto reader = std::ranges::find_if(node.users(), [&](Node user) {
     const bool is_attached = user.is_getitem() || workspace_.operators()[user].role == Role::assertion;
-    return !is_member_[user.index()] && !is_attached && (program_.is_one_line() || !program_.may_hold(user));
+    return !is_member_[user.index()] && !is_attached &&
+           (compiled_.is_one_line() || !compiled_.may_hold(user));
   });
   return reader != node.users().end() ? *reader : Node();
 }

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
+#include "match/compiled_pattern.hpp"
 #include "match/lookahead.hpp"
 #include "match/misses.hpp"
-#include "match/program.hpp"
 #include "match/workspace.hpp"
 
 namespace fxpart {
@@ -44,7 +44,7 @@ class Search {
   Miss miss_at(Node node, const MissTable& misses);
   [[nodiscard]] std::string reason_of(const MissTable::Attempt& attempt, const MissTable& misses) const;
 
-  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const CompiledPattern& compiled() const { return compiled_; }
 
   /// Makes later runs keep what `uses_in` returns for each of their matches.
   void keep_uses() { keeps_uses_ = true; }
@@ -143,7 +143,7 @@ class Search {
 
   Workspace& workspace_;
   const MatchOptions& options_;
-  Program program_;
+  CompiledPattern compiled_;
   Lookahead lookahead_;
   std::vector<Node> anchors_;
   MissTable* misses_ = nullptr;

@@ -43,7 +43,7 @@ std::string Search::reason_of(const MissTable::Attempt& attempt, const MissTable
 
 Node Search::nearest_attempted(Node node, const MissTable& misses) const {
   if (misses.find(node) != nullptr) return node;
-  if (!node.is_call() || !program_.may_hold(node)) return {};
+  if (!node.is_call() || !compiled_.may_hold(node)) return {};
   // No attempt reached the node, so the explanation is found at one of its users.
   const auto user = std::ranges::find_if(node.users(), [&](Node one) { return misses.find(one) != nullptr; });
   return user != node.users().end() ? *user : Node();
@@ -55,7 +55,7 @@ std::string Search::describe_escape(Node value, Node reader) {
 }
 
 std::string Search::why_never_reached(Node node) const {
-  if (!node.is_call() || !program_.may_hold(node))
+  if (!node.is_call() || !compiled_.may_hold(node))
     return Operand{.node = node}.describe() + ", which no call of the pattern names";
   std::vector<std::string> readers;
   for (const Node user : node.users()) {

@@ -56,10 +56,10 @@ std::vector<Match> Search::run(MissTable* misses) {
   followed_runs_.clear();
   uses_by_match_.clear();
   shares_failures_ = false;
-  is_enclosed_.assign(program_.has_repetition() ? workspace_.graph().size() : 0, false);
+  is_enclosed_.assign(compiled_.has_repetition() ? workspace_.graph().size() : 0, false);
   // With a repetition, anchors are tried from last to first. The longest match is then found first, and the
   // anchors inside it can be skipped.
-  const bool is_backwards = program_.has_repetition();
+  const bool is_backwards = compiled_.has_repetition();
   for (std::size_t i = 0; i < anchors_.size(); ++i) {
     const Node anchor = anchors_[is_backwards ? anchors_.size() - 1 - i : i];
     workspace_.context().cancellation.poll();
@@ -74,8 +74,8 @@ std::vector<Match> Search::run(MissTable* misses) {
 }
 
 bool Search::is_worth_trying(Node anchor) {
-  const Instruction& root = *program_.roots().front();
-  if (!program_.has_repetition()) return misses_ != nullptr || program_.may_match(root, anchor);
+  const Instruction& root = *compiled_.roots().front();
+  if (!compiled_.has_repetition()) return misses_ != nullptr || compiled_.may_match(root, anchor);
   if (is_enclosed_[anchor.index()]) return false;
   is_hopeless_ = !lookahead_.may_match(root, {.node = anchor});
   // An attempt that is sure to fail is worth making only for its explanation.
@@ -197,13 +197,13 @@ void Search::record() {
   if (keeps_uses_) uses_by_match_.try_emplace(match.nodes, uses_);
   match.captures.reserve(bindings_.size());
   for (std::size_t slot = 0; slot < bindings_.size(); ++slot) {
-    const std::string& name = program_.capture_names()[slot];
+    const std::string& name = compiled_.capture_names()[slot];
     const Binding& binding = bindings_[slot];
     if (name.starts_with('#')) continue;
     if (binding.node) match.captures.push_back({name, binding.node});
     if (binding.argument != nullptr) match.arguments.push_back({name, *binding.argument, binding.owner});
   }
-  if (program_.has_repetition() && roots_.size() == 1) mark_enclosed(match);
+  if (compiled_.has_repetition() && roots_.size() == 1) mark_enclosed(match);
 }
 
 /// A match anchored at one of this match's nodes can hold only what the pattern reaches from there. If all of
@@ -217,11 +217,11 @@ void Search::mark_enclosed(const Match& match) {
   }
   std::vector<Node> enclosed;
   const auto stays_inside = [&](Node input) {
-    return !input.is_call() || !program_.may_hold(input) || std::ranges::binary_search(enclosed, input);
+    return !input.is_call() || !compiled_.may_hold(input) || std::ranges::binary_search(enclosed, input);
   };
   for (const Node node : match.nodes) {
-    if (node >= root || program_.is_in_partition(node)) continue;
-    if (program_.may_descend_from(node) && !std::ranges::all_of(node.inputs(), stays_inside)) continue;
+    if (node >= root || compiled_.is_in_partition(node)) continue;
+    if (compiled_.may_descend_from(node) && !std::ranges::all_of(node.inputs(), stays_inside)) continue;
     enclosed.push_back(node);
     is_enclosed_[node.index()] = true;
   }

@@ -10,15 +10,16 @@
 #include "fxpart/error.hpp"
 #include "fxpart/node_map.hpp"
 #include "graph/calls.hpp"
+#include "plan/written_state.hpp"
 
 namespace fxpart {
 namespace {
 
 constexpr std::size_t no_step = std::numeric_limits<std::size_t>::max();
 
-class Planner {
+class StepPlanner {
  public:
-  Planner(const Program& program, const ProgramRoles& roles, const Context& context)
+  StepPlanner(const Program& program, const ProgramRoles& roles, const Context& context)
       : graph_(program.graph()), roles_(roles), context_(context), effects_(graph_, context) {}
 
   PlanLayout run(std::span<const PlanStep> steps) {
@@ -125,28 +126,23 @@ class Planner {
   /// reads the old value, or a view of it.
   void place_updates() {
     if (roles_.updates().empty()) return;
-    NodeMap<Node> storage(graph_);
-    for (const std::vector<Node>& group : effects_.storage_groups()) {
-      for (const Node node : group) storage[node] = group.front();
-    }
-    const auto storage_of = [&](Node node) { return storage[node] ? storage[node] : node; };
     NodeMap<std::size_t> last_reader(graph_);
     for (std::size_t step = 0; step < needs_.size(); ++step) {
-      for (const Node node : needs_[step]) last_reader[storage_of(node)] = step;
+      for (const Node node : needs_[step]) last_reader[storage_.of(node)] = step;
     }
     // An update that reads what another writes, or what a call may still write, keeps its place at the end.
     std::unordered_map<Node, Node> targets;
-    for (const Update& update : roles_.updates()) targets.emplace(storage_of(update.target), update.target);
+    for (const Update& update : roles_.updates()) targets.emplace(storage_.of(update.target), update.target);
     const bool keeps_place =
         !effects_.writes().empty() || std::ranges::any_of(roles_.updates(), [&](const Update& update) {
-          const auto other = targets.find(storage_of(update.new_value));
-          return targets.at(storage_of(update.target)) != update.target ||
+          const auto other = targets.find(storage_.of(update.new_value));
+          return targets.at(storage_.of(update.target)) != update.target ||
                  (other != targets.end() && other->second != update.target);
         });
     for (const Update& update : roles_.updates()) {
       const std::size_t made = update.new_value.is_call() ? step_of_[update.new_value] : 0;
       const std::size_t step =
-          keeps_place ? pieces_.size() - 1 : std::max(made, last_reader[storage_of(update.target)]);
+          keeps_place ? pieces_.size() - 1 : std::max(made, last_reader[storage_.of(update.target)]);
       pieces_[step].updates.push_back(update);
       need(step, update.new_value);
       need(step, update.target);
@@ -166,28 +162,10 @@ class Planner {
     }
   }
 
-  /// By placeholder of written state, the first of those that share its stored bytes.
-  [[nodiscard]] std::unordered_map<Node, Node> find_written_state() const {
-    std::unordered_map<Node, Node> written;
-    std::unordered_map<std::uint32_t, Node> by_storage;
-    for (const Mutation& mutation : effects_.mutations()) {
-      const Node input = mutation.input;
-      if (!roles_.is_held(input)) continue;
-      written.emplace(input, input);
-      if (input.storage() != 0) by_storage.emplace(input.storage(), input);
-    }
-    for (const Node input : graph_.top().placeholders) {
-      const auto first = by_storage.find(input.storage());
-      if (input.is_state() && first != by_storage.end()) written[input] = first->second;
-      // An object's methods may change it.
-      if (roles_.is_held(input) && !input.is_state()) written[input] = input;
-    }
-    return written;
-  }
-
   /// Each step holds the state that it reads. Written state lives in the first step that needs it.
   void connect() {
-    const std::unordered_map<Node, Node> written = find_written_state();
+    const std::unordered_map<Node, Node> written =
+        group_written_state(graph_, roles_, effects_, storage_, context_);
     std::unordered_map<Node, std::size_t> homes;
     for (std::size_t step = 0; step < pieces_.size(); ++step) {
       std::unordered_set<Node> seen;
@@ -243,6 +221,7 @@ class Planner {
   const ProgramRoles& roles_;
   const Context& context_;
   Effects effects_;
+  SharedStorage storage_{graph_, effects_};
   /// The step that gives each value: first as the caller numbers them, and from `collect_members` on as the
   /// plan does.
   NodeMap<std::size_t> step_of_{graph_, no_step};
@@ -257,7 +236,7 @@ class Planner {
 
 PlanLayout lay_out_plan(const Program& program, const ProgramRoles& roles, std::span<const PlanStep> steps,
                         const Context& context) {
-  return Planner(program, roles, context).run(steps);
+  return StepPlanner(program, roles, context).run(steps);
 }
 
 std::vector<PlanStep> plan_steps(const Split& split) {

@@ -44,8 +44,8 @@ class Models(CommandTest):
                     file = self.write(name, content)
                     self.assertRegex(self.refusal(*arguments, "-o", file), f"{name}: cannot write: .*--force")
                     self.assertEqual(file.read_bytes(), content)
-            self.run_fxpart(*arguments, "-o", self.folder / "m.pt2", "--force")
-            self.assertEqual((self.folder / "m.pt2").read_text(), expected)
+            self.run_fxpart(*arguments, "-o", self.folder / "renamed.json", "--force")
+            self.assertEqual((self.folder / "renamed.json").read_text(), expected)
 
     def test_a_glob_of_two_models_or_a_link_to_one(self):
         second = self.write("second.pt2", EXAMPLE.read_bytes())
@@ -55,7 +55,7 @@ class Models(CommandTest):
         self.assertEqual(second.read_bytes(), EXAMPLE.read_bytes())
 
     def test_ordinary_files_are_replaced_again_and_again(self):
-        for file in (self.write("notes.txt", "old"), self.write("empty.pt2", ""), self.folder / "new.json"):
+        for file in (self.write("notes.txt", "old"), self.write("empty.json", ""), self.folder / "new.json"):
             for _ in range(2):
                 self.run_fxpart("convert", EXAMPLE, file)
                 self.assertEqual(self.ask("nodes", file), self.ask("nodes", EXAMPLE))

@@ -68,6 +68,10 @@ def seeds():
             )
             for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         ],
+        "program": [
+            json.dumps(slimmed(json.loads(export))) + '\n{"config": {"0.weight": {"path_name": "weight_0"}}}'
+            for export in exports
+        ],
         "metadata": strings("nn_module_stack|source_fn_stack|source_fn|torch_fn|expr_str"),
         "stack_trace": [*strings("stack_trace"), 'File "C:\\Python311\\Lib\\site-packages\\torch\\..\\a.py", line 1'],
         "schema": [*schemas, "lib::f.out(Tensor(a!)[] x, int[2] k=[1,1], *, str? s='a') -> (Tensor(a!), Tensor(b->*))"],

@@ -1,7 +1,11 @@
 // libFuzzer's targets, one for each thing that fxpart parses. FXPART_FUZZ_TARGET picks one. Each may refuse
 // its input with an fxpart::Error, and must work on whatever it accepts.
 
+#include <unistd.h>
+#include <zip.h>
+
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <map>
 
@@ -54,6 +58,47 @@ void question(const Graph& graph) {
 void fuzz_graph(const std::string& bytes) { question(load_buffer(bytes, {}, small_context())); }
 
 void fuzz_archive(const std::string& bytes) { load_buffer("PK\3\4" + bytes, {}, small_context()); }
+
+/// A folder that is gone again after each input.
+struct Scratch {
+  Scratch() { std::filesystem::create_directories(path); }
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  std::filesystem::path path =
+      std::filesystem::temp_directory_path() / ("fxpart-fuzz-" + std::to_string(::getpid()));
+};
+
+/// The first line is export JSON, and the rest is the list of its weights.
+void fuzz_program(const std::string& text) {
+  const Scratch scratch;
+  const std::size_t line_end = std::min(text.find('\n'), text.size());
+  const std::map<std::string, std::string> entries{
+      {"m/models/model.json", text.substr(0, line_end)},
+      {"m/data/weights/model_weights_config.json", text.substr(line_end)},
+      {"m/data/weights/weight_0", "data"},
+      {"m/data/constants/model_constants_config.json", R"({"config": {}})"}};
+  zip_t* const archive = zip_open((scratch.path / "in.pt2").c_str(), ZIP_CREATE, nullptr);
+  for (const auto& [name, content] : entries) {
+    const zip_int64_t index =
+        zip_file_add(archive, name.c_str(), zip_source_buffer(archive, content.data(), content.size(), 0), 0);
+    zip_set_file_compression(archive, static_cast<zip_uint64_t>(index), ZIP_CM_STORE, 0);
+  }
+  require(zip_close(archive) == 0, "the input can be written");
+
+  const Program program = load_program(scratch.path / "in.pt2", {}, small_context());
+  const Graph& graph = program.graph();
+  GraphBuilder builder;
+  for (const Node node : graph.top().nodes) builder.copy(node);
+  save(program.with_graph(builder.build(graph.provenance())), scratch.path / "copy.pt2");
+  require(load(scratch.path / "copy.pt2").size() == graph.size(), "a written program keeps every node");
+  const Split cut = split(graph, [](Node node) { return node.target().size() % 3 != 0; });
+  save_plan(program, plan_steps(cut), scratch.path / "plan");
+}
 
 /// The text stands for each string of a node's metadata, and for a symbolic size.
 void fuzz_metadata(const std::string& text) {
@@ -111,11 +156,10 @@ void fuzz_support(const std::string& text) {
 
 auto* chosen_target() {
   const std::map<std::string_view, void (*)(const std::string&)> targets{
-      {"graph_json", fuzz_graph},        {"export_json", fuzz_graph},
-      {"archive", fuzz_archive},         {"metadata", fuzz_metadata},
-      {"stack_trace", fuzz_stack_trace}, {"schema", fuzz_schema},
-      {"pattern", fuzz_pattern},         {"rules", fuzz_rules},
-      {"preset", fuzz_preset},           {"support", fuzz_support}};
+      {"graph_json", fuzz_graph}, {"export_json", fuzz_graph}, {"archive", fuzz_archive},
+      {"program", fuzz_program},  {"metadata", fuzz_metadata}, {"stack_trace", fuzz_stack_trace},
+      {"schema", fuzz_schema},    {"pattern", fuzz_pattern},   {"rules", fuzz_rules},
+      {"preset", fuzz_preset},    {"support", fuzz_support}};
   const char* name = std::getenv("FXPART_FUZZ_TARGET");
   require(name != nullptr && targets.contains(name), "FXPART_FUZZ_TARGET names a target");
   return targets.at(name);

@@ -2,11 +2,10 @@
 
 import copy
 import dataclasses
-import io
 import json
 import random
+import warnings
 import zipfile
-from contextlib import redirect_stdout
 
 import fxpart
 import torch
@@ -16,6 +15,15 @@ from test_orderings import layers, random_program
 from torch import nn
 from torch.export import Dim
 from torch.utils._pytree import tree_map_only
+
+
+@torch.library.custom_op("plans::bump", mutates_args=["total"])
+def bump(total: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    total.add_(x.sum())
+    return x * 2
+
+
+bump.register_fake(lambda total, x: torch.empty_like(x))
 
 
 def cloned(value):
@@ -36,6 +44,10 @@ def one_step_each(program):
 
 
 class ProgramTest(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.enterContext(warnings.catch_warnings(action="ignore", category=FutureWarning))
+
     def saved(self, exported, name="model.pt2", **options):
         torch.export.save(exported, self.folder / name, **options)
         return fxpart.load_program(self.folder / name)
@@ -71,7 +83,7 @@ class Plans(ProgramTest):
         return plan
 
     def test_keywords_dictionaries_and_constants(self):
-        body = "y = pair['a'] * scale + pair['b'].sin()\nreturn {'y': y + bias, 'same': bias, 'n': 3, 'no': None, 'w': self.w}"
+        body = "return {'y': pair['a'] * scale + pair['b'].sin() + bias, 'same': bias, 'n': 3, 'no': None, 'w': self.w}"
         model = module_of("pair, scale, *, bias, unused", body, w=torch.ones(2))
         first = ({"a": rows(2), "b": rows(2)}, 2), {"bias": rows(2), "unused": rows(1)}
         reordered = ({"b": rows(2), "a": rows(2)}, 2), {"unused": rows(1), "bias": rows(2)}
@@ -101,7 +113,9 @@ class Plans(ProgramTest):
         self.check(module_of("x", body, fc=nn.Linear(4, 4)), (rows(6),), (rows(3),), dynamic=({0: Dim("n")},))
 
     def test_a_view_of_a_buffer_is_read_after_its_new_value_is_made(self):
-        body = "new = self.total + x\nold = self.total.t()\ny = (old.sin() * old).t()\nself.total.copy_(new)\nx.mul_(2)\nreturn y"
+        body = (
+            "new, old = self.total + x, self.total.t()\ny = old.sin() * old\nself.total.copy_(new)\nx.mul_(2)\nreturn y"
+        )
         self.check(module_of("x", body, total=rows(4)), *[(rows(4),) for _ in range(3)])
 
     def test_tied_buffers_stay_tied_when_one_is_written(self):
@@ -110,6 +124,10 @@ class Plans(ProgramTest):
         program = self.saved(torch.export.export(model, (rows(2),)))
         original = torch.export.load(self.folder / "model.pt2").module()
         self.assert_alike(self.planned(program, one_step_each(program)), original, [((rows(2),), {})] * 3)
+
+    def test_state_that_an_unknown_operator_takes_lives_in_one_step(self):
+        body = "y = torch.ops.plans.bump(self.total[:2], x)\nreturn y * self.total"
+        self.check(module_of("x", body, total=torch.zeros(4)), (rows(2),), (rows(2),))
 
     def test_effect_tokens_stay_inside_their_steps(self):
         body = (
@@ -121,8 +139,7 @@ class Plans(ProgramTest):
         effects = [[n.args[0] for n in step.graph.nodes if "_print" in str(n.target)] for step in plan.steps]
         self.assertEqual([each for each in effects if each], [["first"], ["second"]])
         x = rows(4)
-        with redirect_stdout(io.StringIO()):
-            torch.testing.assert_close(plan(x), torch.linalg.inv(x.sin()))
+        torch.testing.assert_close(plan(x), torch.linalg.inv(x.sin()))
 
     def test_a_subclass_weight_is_held_by_its_readers(self):
         from torchao.quantization import Int8WeightOnlyConfig, quantize_

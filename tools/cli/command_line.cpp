@@ -173,12 +173,8 @@ Option Command::graph_output(const char* name) {
 }
 
 Command& Command::emits_plan() {
-  const Option emit =
-      command_
-          ->add_option_function<std::string>(
-              "--emit", [&options = options_](const std::string& folder) { options.emit = folder; },
-              "Write each step as a program into this new folder, with plan.json")
-          ->type_name("FOLDER");
+  const Option emit = text("--emit", options_.emit, "FOLDER",
+                           "Write each step as a program into this new folder, with plan.json");
   flag("--force", options_.force, "Replace the plan that the folder holds").needs(emit);
   return *this;
 }

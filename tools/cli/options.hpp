@@ -45,7 +45,7 @@ struct Options {
   std::string output;
   /// Whether the command takes an output named `.pt2` to mean a program.
   bool may_write_program = false;
-  std::optional<std::string> emit;
+  std::string emit;
   bool force = false;
 
   bool fusible = false;

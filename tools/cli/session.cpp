@@ -71,7 +71,7 @@ auto Session::read_file(const std::string& file, const Load& load) {
 }
 
 const Graph& Session::graph() {
-  if (writes_program() || options_.emit) return program().graph();
+  if (writes_program() || !options_.emit.empty()) return program().graph();
   return graph_ ? *graph_ : graph_.emplace(load_graph(options_.file));
 }
 
@@ -194,7 +194,7 @@ void Session::write_edited(const Graph& edited) {
 void Session::write_plan(std::span<const PlanStep> steps) {
   progress_.stage("writing the plan");
   with_clean_exit(context_, [&](const Context& context) {
-    note(save_plan(program(), steps, options_.emit.value_or(""), {.force = options_.force}, context).notes);
+    note(save_plan(program(), steps, options_.emit, {.force = options_.force}, context).notes);
   });
 }
 

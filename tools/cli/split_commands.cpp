@@ -70,7 +70,7 @@ void run_split(Session& session) {
   const SplitReport report =
       session.options().backends.empty() ? split_for_one(session) : split_for_several(session);
   warn_of_unknown(report.split.unknown_operators);
-  if (session.options().emit) emit(session, report.split);
+  if (!session.options().emit.empty()) emit(session, report.split);
   session.report(report);
   session.count(report.split.partitions.size(), "partitions");
 }

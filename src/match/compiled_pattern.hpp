@@ -54,13 +54,13 @@ struct Instruction {
 };
 
 /// A pattern, bound to a graph.
-class Program {
+class CompiledPattern {
  public:
   static constexpr std::size_t unbounded = 1'000'000'000;
 
   /// Borrows everything.
-  Program(const Pattern& pattern, const Operators& operators, CallFinder& finder, const MatchOptions& options,
-          const SourceRules& rules);
+  CompiledPattern(const Pattern& pattern, const Operators& operators, CallFinder& finder,
+                  const MatchOptions& options, const SourceRules& rules);
 
   [[nodiscard]] const std::vector<const Instruction*>& roots() const { return roots_; }
   [[nodiscard]] const std::vector<std::string>& capture_names() const { return capture_names_; }

@@ -1,4 +1,4 @@
-#include "match/program.hpp"
+#include "match/compiled_pattern.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -77,8 +77,8 @@ void append_outermost_heads(const Instruction& instruction, std::vector<const He
 
 }  // namespace
 
-Program::Program(const Pattern& pattern, const Operators& operators, CallFinder& finder,
-                 const MatchOptions& options, const SourceRules& rules)
+CompiledPattern::CompiledPattern(const Pattern& pattern, const Operators& operators, CallFinder& finder,
+                                 const MatchOptions& options, const SourceRules& rules)
     : operators_(operators),
       finder_(finder),
       options_(options),
@@ -99,7 +99,7 @@ Program::Program(const Pattern& pattern, const Operators& operators, CallFinder&
   }
 }
 
-const Instruction* Program::compile(const Pattern& pattern) {
+const Instruction* CompiledPattern::compile(const Pattern& pattern) {
   const detail::PatternNode& node = pattern.node();
   const auto [entry, is_new] = instructions_.try_emplace(&node);
   Instruction& instruction = entry->second;
@@ -138,7 +138,7 @@ const Instruction* Program::compile(const Pattern& pattern) {
   return &instruction;
 }
 
-const Heads* Program::heads_for(const std::vector<std::string>& sources) {
+const Heads* CompiledPattern::heads_for(const std::vector<std::string>& sources) {
   const auto [entry, is_new] = heads_.try_emplace(sources);
   Heads& heads = entry->second;
   if (!is_new) return &heads;
@@ -156,7 +156,7 @@ const Heads* Program::heads_for(const std::vector<std::string>& sources) {
   return &heads;
 }
 
-void Program::add_operators(Heads& heads, const Wanted& wanted) {
+void CompiledPattern::add_operators(Heads& heads, const Wanted& wanted) {
   if (wanted.kind != SourceKind::family && wanted.kind != SourceKind::op) return;
   for (const std::size_t index : wanted.kind == SourceKind::family ? operators_.in_family(wanted.family)
                                                                    : operators_.answering_to(wanted.name)) {
@@ -168,7 +168,7 @@ void Program::add_operators(Heads& heads, const Wanted& wanted) {
   }
 }
 
-void Program::add_partitions(Heads& heads, const Wanted& wanted) {
+void CompiledPattern::add_partitions(Heads& heads, const Wanted& wanted) {
   for (FoundCall& call :
        wanted.kind == SourceKind::family ? finder_.find_decomposed(wanted) : finder_.find(wanted)) {
     // If the call was not decomposed, a bare name matches its operator.
@@ -183,22 +183,22 @@ void Program::add_partitions(Heads& heads, const Wanted& wanted) {
   }
 }
 
-bool Program::is_commutative(Node op) const {
+bool CompiledPattern::is_commutative(Node op) const {
   if (!options_.commutative || !operators_[op].is_commutative) return false;
   const Argument* alpha = operators_[op].argument(op, "alpha");
   return alpha == nullptr || *alpha == Argument(1) || *alpha == Argument(1.0);
 }
 
-Node Program::stepped_over(Node node) const {
+Node CompiledPattern::stepped_over(Node node) const {
   return options_.through_qdq ? requantized_source(node, operators_) : Node();
 }
 
-void Program::atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const {
+void CompiledPattern::atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const {
   own_atoms_for(call, node, atoms);
   if (const Node source = stepped_over(node)) own_atoms_for(call, source, atoms);
 }
 
-void Program::own_atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const {
+void CompiledPattern::own_atoms_for(const Instruction& call, Node node, std::vector<Atom>& atoms) const {
   const Heads& heads = *call.heads;
   const auto add = [&](Node op, const SourcePartition* partition) {
     atoms.push_back({op, partition, false});
@@ -225,7 +225,7 @@ void Program::own_atoms_for(const Instruction& call, Node node, std::vector<Atom
 
 /// The metadata does not record a call's arguments. Its tensors by first use, and then its weights by first
 /// use, give the order of nearly every layer.
-const std::vector<Node>& Program::operands_of(const SourcePartition& partition) const {
+const std::vector<Node>& CompiledPattern::operands_of(const SourcePartition& partition) const {
   const auto [entry, is_new] = operands_by_partition_.try_emplace(&partition);
   std::vector<Node>& operands = entry->second;
   if (!is_new) return operands;
@@ -241,7 +241,8 @@ const std::vector<Node>& Program::operands_of(const SourcePartition& partition) 
   return operands;
 }
 
-Operand Program::operand_of(const Atom& atom, Node node, const Instruction& call, std::size_t index) const {
+Operand CompiledPattern::operand_of(const Atom& atom, Node node, const Instruction& call,
+                                    std::size_t index) const {
   Operand operand{.owner = atom.op ? atom.op : node};
   const std::size_t positional = call.pattern->children.size();
   const auto operator_of = [&](Node member) -> const Operator& {
@@ -274,7 +275,7 @@ Operand Program::operand_of(const Atom& atom, Node node, const Instruction& call
   return operand;
 }
 
-bool Program::may_match(const Instruction& instruction, Node node, int levels) const {
+bool CompiledPattern::may_match(const Instruction& instruction, Node node, int levels) const {
   const detail::PatternNode& pattern = *instruction.pattern;
   const auto fits_here = [&](const Instruction* operand) { return may_match(*operand, node, levels); };
   if (pattern.kind == PartKind::either) return std::ranges::any_of(instruction.operands, fits_here);
@@ -291,13 +292,15 @@ bool Program::may_match(const Instruction& instruction, Node node, int levels) c
          });
 }
 
-bool Program::holds_indirectly(Node node) const {
+bool CompiledPattern::holds_indirectly(Node node) const {
   return held_operators_[operators_.index(producer_of(node))] || is_in_partition(node);
 }
 
-bool Program::is_in_partition(Node node) const { return std::ranges::binary_search(held_nodes_, node); }
+bool CompiledPattern::is_in_partition(Node node) const {
+  return std::ranges::binary_search(held_nodes_, node);
+}
 
-std::vector<Node> Program::anchors() const {
+std::vector<Node> CompiledPattern::anchors() const {
   // One of several outputs may be just a capture. The other outputs then decide which node it is.
   std::vector<const Heads*> outermost;
   if (roots_.size() == 1) {
