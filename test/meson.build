@@ -39,6 +39,7 @@ unit_tests = executable(
   'unit/pass_writing_test.cpp',
   'unit/pattern_test.cpp',
   'unit/pattern_values_test.cpp',
+  'unit/program_test.cpp',
   'unit/quant_rules_test.cpp',
   'unit/quant_test.cpp',
   'unit/rewrite_test.cpp',
@@ -72,7 +73,7 @@ fuzzer = executable(
   'fuzz/targets.cpp',
   cpp_args: source_dir,
   link_args: cpp.get_id() == 'clang' ? ['-fsanitize=fuzzer'] : [],
-  dependencies: fxpart_dep,
+  dependencies: [fxpart_dep, zip_dep],
   build_by_default: false,
 )
 
