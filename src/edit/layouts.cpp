@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <optional>
 #include <ranges>
 #include <unordered_set>
 
@@ -15,53 +18,76 @@ namespace {
 
 using Flow = Layouts::Flow;
 
+/// Whether `word` is in a list that has a space between its words.
+bool is_among(std::string_view word, std::string_view words) {
+  return std::ranges::count(text::split(words, ' '), word) > 0;
+}
+
 Flow flow_by_name(std::string_view target, std::string_view base) {
   const std::string family = family_of_name(base);
-  if (text::is_one_of(family, {"linear", "mm", "addmm", "bmm", "baddbmm", "matmul", "embedding", "softmax",
-                               "_softmax", "log_softmax", "_log_softmax", "layer_norm", "native_layer_norm"}))
+  if (is_among(family,
+               "linear mm addmm bmm baddbmm matmul embedding softmax _softmax log_softmax _log_softmax "
+               "layer_norm native_layer_norm"))
     return Flow::contiguous;
-  if (text::is_one_of(family, {"view", "_unsafe_view", "view_as", "view_as_complex"})) return Flow::views;
-  if (text::is_one_of(family, {"reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze",
-                               "alias", "detach", "dropout", "cat", "mean", "sum", "rms_norm"}))
+  if (is_among(family, "view _unsafe_view view_as view_as_complex")) return Flow::views;
+  if (is_among(family,
+               "reshape reshape_as flatten unflatten squeeze unsqueeze alias detach dropout cat mean sum "
+               "rms_norm"))
     return Flow::regroups;
-  if (text::is_one_of(family, {"permute",
-                               "transpose",
-                               "t",
-                               "numpy_T",
-                               "mT",
-                               "mH",
-                               "adjoint",
-                               "movedim",
-                               "moveaxis",
-                               "swapaxes",
-                               "swapdims",
-                               "expand",
-                               "expand_as",
-                               "broadcast_to",
-                               "slice",
-                               "select",
-                               "narrow",
-                               "split",
-                               "split_with_sizes",
-                               "tensor_split",
-                               "chunk",
-                               "unbind",
-                               "diagonal",
-                               "unfold",
-                               "einsum",
-                               "getitem",
-                               "getattr",
-                               "scaled_dot_product_attention"}))
+  if (is_among(family,
+               "permute transpose t numpy_T mT mH adjoint movedim moveaxis swapaxes swapdims expand "
+               "expand_as broadcast_to slice select narrow split split_with_sizes tensor_split chunk unbind "
+               "diagonal unfold einsum getitem getattr scaled_dot_product_attention"))
     return Flow::rearranges;
   if (family.starts_with("as_strided") ||
-      text::is_one_of(family,
-                      {"sym_stride", "stride", "sym_storage_offset", "is_contiguous", "_reshape_alias"}))
+      is_among(family, "sym_stride stride sym_storage_offset is_contiguous _reshape_alias"))
     return Flow::inspects;
   // Without an overload, as in a symbolic trace, the usual ones stand in.
   const bool is_elementwise = elementwise_rule(target) || is_cast_family(family) ||
                               elementwise_rule(fmt::format("aten.{}.default", family)) ||
                               elementwise_rule(fmt::format("aten.{}.Tensor", family));
   return is_elementwise ? Flow::elementwise : Flow::other;
+}
+
+bool is_real_axis(const Dim& dim) { return dim != Dim{1}; }
+
+/// Whether two tensors differ at most in axes of size 1.
+bool have_same_real_axes(const Value& a, const Value& b) {
+  if (!a.shape || !b.shape || a.dtype != b.dtype) return false;
+  std::array<std::vector<Dim>, 2> real;
+  std::ranges::copy_if(*a.shape, std::back_inserter(real[0]), is_real_axis);
+  std::ranges::copy_if(*b.shape, std::back_inserter(real[1]), is_real_axis);
+  return real[0] == real[1];
+}
+
+/// Whether a `permute` or a `transpose` moves only axes of size 1.
+bool keeps_real_axes_in_order(Node call, const Operator& op, const Value& operand) {
+  if (!operand.shape || op.schema() == nullptr) return false;
+  const std::int64_t rank = std::ssize(*operand.shape);
+  const auto axis_of = [&](const Argument* given) -> std::optional<std::size_t> {
+    const auto* axis = given != nullptr ? given->get_if<std::int64_t>() : nullptr;
+    if (axis == nullptr || *axis < -rank || *axis >= rank) return std::nullopt;
+    return static_cast<std::size_t>((*axis + rank) % rank);
+  };
+  std::vector<std::size_t> order;
+  if (const Argument* axes = op.argument(call, "dims");
+      axes != nullptr && axes->get_if<Argument::List>() != nullptr) {
+    for (const Argument& given : *axes->get_if<Argument::List>()) {
+      const std::optional<std::size_t> axis = axis_of(&given);
+      if (!axis) return false;
+      order.push_back(*axis);
+    }
+  } else {
+    const std::optional<std::size_t> first = axis_of(op.argument(call, "dim0"));
+    const std::optional<std::size_t> second = axis_of(op.argument(call, "dim1"));
+    if (!first || !second) return false;
+    order.resize(operand.shape->size());
+    std::iota(order.begin(), order.end(), std::size_t{0});
+    std::swap(order[*first], order[*second]);
+  }
+  const std::vector<Dim>& shape = *operand.shape;
+  std::erase_if(order, [&](std::size_t axis) { return !is_real_axis(shape[axis]); });
+  return std::ranges::is_sorted(order);
 }
 
 /// Corrects the flow that an operator's name suggests, for one call. `operand` is its first argument's value.
@@ -73,16 +99,17 @@ Flow flow_of_call(Flow by_name, std::string_view base, const Argument* memory_fo
   if (base == "contiguous") return Flow::contiguous;
   // It keeps only channels-last layouts, which have four or five axes.
   if (base == "rms_norm" && result.shape && result.shape->size() < 4) return Flow::contiguous;
-  const bool keeps_all =
-      text::is_one_of(base, {"expand", "slice"}) && result.shape && result.shape == operand.shape;
+  // These cannot fail, and leave a contiguous tensor so.
+  const bool keeps_all = (by_name == Flow::views || base == "expand" || base == "slice") &&
+                         have_same_real_axes(operand, result) &&
+                         (base != "slice" || operand.shape == result.shape);
   return keeps_all ? Flow::regroups : by_name;
 }
 
 /// Whether an operand can affect the order of an elementwise result's axes.
 bool has_axis_order(const Value& value) {
   if (value.kind == ValueKind::size || value.kind == ValueKind::scalar) return false;
-  return !value.shape ||
-         std::ranges::count_if(*value.shape, [](const Dim& dim) { return dim != Dim{1}; }) > 1;
+  return !value.shape || std::ranges::count_if(*value.shape, is_real_axis) > 1;
 }
 
 /// Decides from a call's operands, given in order, whether its result is sure to be contiguous.
@@ -148,8 +175,9 @@ Layouts::Flow Layouts::flow_of(Node call) const {
   const Operator& op = operators_[call];
   const Flow by_name = flows_[operators_.index(call)];
   const Node operand = first_operand(call);
-  if (!operand || (op.role == Role::compute && by_name != Flow::regroups) || by_name == Flow::views)
-    return by_name;
+  if (!operand || (op.role == Role::compute && by_name != Flow::regroups)) return by_name;
+  if ((op.base == "permute" || op.base == "transpose") && keeps_real_axes_in_order(call, op, operand.value()))
+    return Flow::regroups;
   if (op.role == Role::assertion) {
     const Argument* strides = op.argument(call, "stride");
     return strides != nullptr && !strides->is_none() ? Flow::inspects : by_name;
@@ -189,6 +217,8 @@ Layouts::Demand Layouts::demand_of_call(Node call) {
     }
     return strongest;
   }
+  // Random numbers are laid out in the order of memory.
+  if (sharing_.draws(call)) return {Need::same, call};
   // Strides decide whether `reshape` or `contiguous` copies, and a later write would show which it did.
   const bool may_copy =
       text::is_one_of(operators_[call].base, {"reshape", "reshape_as", "flatten", "contiguous"});

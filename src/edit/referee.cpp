@@ -92,6 +92,19 @@ std::string Referee::object_to_autocast(const Replacement& replacement) const {
   return {};
 }
 
+/// PyTorch refuses to load a functionalized program that has a call that writes.
+std::string Referee::object_to_dialect(const Replacement& replacement) const {
+  const std::string& dialect = graph_.provenance().dialect;
+  if (dialect != "ATEN" && dialect != "EDGE") return {};
+  for (const NewCall& call : replacement.calls) {
+    const std::optional<Schema>& schema = callees_[call.target].schema;
+    if (schema && std::ranges::any_of(schema->arguments, &SchemaArgument::is_written))
+      return fmt::format("{} writes an argument, and the dialect {} allows no such call", call.target,
+                         dialect);
+  }
+  return {};
+}
+
 std::string Referee::complete_values(Replacement& replacement) const {
   for (std::size_t i = 0; i < replacement.results.size(); ++i) {
     const Node output = replacement.outputs[i];
@@ -118,6 +131,7 @@ std::string Referee::objection(Replacement& replacement) {
   std::string reason = complete_values(replacement);
   if (!reason.empty() || changes_nothing(replacement)) return reason;
   reason = object_to_autocast(replacement);
+  if (reason.empty()) reason = object_to_dialect(replacement);
   if (reason.empty()) reason = sharing_.objection(replacement);
   if (!reason.empty() || replacement.results.empty()) return reason;
   if (!layouts_) layouts_.emplace(graph_, context_, sharing_, callees_);

@@ -35,6 +35,7 @@ class Referee {
   [[nodiscard]] std::vector<Node> inputs_of(const Replacement& replacement) const;
   [[nodiscard]] bool changes_nothing(const Replacement& replacement) const;
   [[nodiscard]] std::string object_to_autocast(const Replacement& replacement) const;
+  [[nodiscard]] std::string object_to_dialect(const Replacement& replacement) const;
   std::string complete_values(Replacement& replacement) const;
 
   const Graph& graph_;

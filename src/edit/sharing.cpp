@@ -90,6 +90,11 @@ bool Sharing::is_written_after(Node node) const {
   return writer && writer > node;
 }
 
+bool Sharing::draws(Node call) const {
+  const auto own = std::ranges::equal_range(effects_->facts.side_effects, call, {}, &SideEffect::node);
+  return std::ranges::count(own, Ordering::Kind::random, &SideEffect::kind) > 0;
+}
+
 Sharing::Footprint Sharing::footprint_of(const Replacement& replacement) const {
   Footprint footprint;
   // By new call: the values, old and new, whose storage its result may share.

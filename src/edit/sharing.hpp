@@ -29,6 +29,7 @@ class Sharing {
   /// Whether the node's value may live in the storage of an earlier one.
   [[nodiscard]] bool may_be_view(Node node) const { return storage_of(node) != node; }
   [[nodiscard]] bool is_written_after(Node node) const;
+  [[nodiscard]] bool draws(Node call) const;
 
  private:
   /// A set of values that may share storage.

@@ -200,6 +200,8 @@ TEST_CASE("a view after a replacement gets strides that it can take") {
   CHECK(replace_sin("neg(x)", viewed, "aten.t.default(x)") ==
         Contains("contiguous = contiguous(t); v = view(contiguous"));
   CHECK(replace_sin("mm(x, x)", turned, "aten.mm.default(x, x)") == Contains("t = t(mm)"));
+  CHECK(replace_sin("neg(x)", "r = rand_like(s)\n return r", "aten.mm.default(x, x)") ==
+        Contains("r depends on the strides"));
   CHECK(replace_sin("neg(x)", turned, "aten.mm.default(x, x)") ==
         "v depends on the strides of s, and the replacement's may differ");
 }

@@ -165,11 +165,9 @@ Option Command::output(const char* name, const char* help) {
   return file;
 }
 
-Option Command::graph_output(const char* name) {
+Option Command::graph_output(const char* name, const char* help) {
   command_->parse_complete_callback([&options = options_] { options.may_write_program = true; });
-  return output(name,
-                "The file to write, atomically: a program if it is named .pt2, else graph JSON; "
-                "standard output by default");
+  return output(name, help);
 }
 
 Command& Command::emits_plan() {

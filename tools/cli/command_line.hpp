@@ -57,7 +57,10 @@ class Command {
   Option output(const char* name = "-o,--output",
                 const char* help = "The file to write, atomically; standard output by default");
   /// As `output`, for a command that writes a program if the file is named `.pt2`, and else graph JSON.
-  Option graph_output(const char* name = "-o,--output");
+  Option graph_output(const char* name = "-o,--output",
+                      const char* help =
+                          "The file to write, atomically: a program if it is named .pt2, else graph JSON; "
+                          "standard output by default");
   /// `--emit`.
   Command& emits_plan();
   Option flag(const char* name, bool& value, const char* help);

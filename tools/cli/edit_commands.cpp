@@ -99,8 +99,9 @@ void add_editing(CLI::App& app, Options& options) {
       .needs(pattern);
   rewrite.number("--budget", options.match.budget,
                  "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")");
-  rewrite.output("-o,--output",
-                 "A program if it ends in .pt2, or else graph JSON; without it, only the report");
+  rewrite.graph_output("-o,--output",
+                       "The file to write, atomically: a program if it is named .pt2, else graph JSON; by "
+                       "default there is only the report");
 
   Command recipes(app, options, "recipes", run_recipes, "List the built-in recipes, or print one",
                   "  fxpart recipes fuse > my_fusions.json");
