@@ -1,4 +1,4 @@
-"""The sessions of docs/python.md and docs/executorch.md print what they show."""
+"""The sessions of the manual that need PyTorch print what they show."""
 
 import contextlib
 import doctest
@@ -13,6 +13,9 @@ class Manual(CommandTest):
 
     def test_the_executorch_page(self):
         self.check(ROOT / "docs" / "executorch.md", 10)
+
+    def test_the_programs_page(self):
+        self.check(ROOT / "docs" / "programs.md", 10)
 
     def check(self, page, statements):
         sessions = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))
