@@ -192,8 +192,8 @@ TEST_CASE("a view after a replacement gets strides that it can take") {
                           " : float32[4, 4]\n s = sin(a) : float32[4, 4]\n" + readers,
                       "sin(x)", replacement);
   };
-  const std::string viewed = "v = view(s, [16])\n return v";
-  const std::string turned = "t = t(s)\n v = view(t, [16])\n return v";
+  const std::string viewed = "v = view(s, [16]) : float32[16]\n return v";
+  const std::string turned = "t = t(s) : float32[4, 4]\n v = view(t, [16]) : float32[16]\n return v";
   CHECK(replace_sin("neg(x)", turned, "aten.cos.default(x)") == Contains("t = t(cos)"));
   CHECK(replace_sin("neg(x)", "return s", "aten.t.default(x)") == Contains("return [t]"));
   CHECK(replace_sin("neg(x)", viewed, "aten.mm.default(x, x)") == Contains("v = view(mm, [16])"));
