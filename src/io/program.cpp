@@ -26,7 +26,9 @@ void check_placeholders(const Graph& original, const Graph& edited) {
       if (!input.is_state()) refuse_graph(fmt::format("the input {} is missing or has moved", input.name()));
       continue;
     }
-    if (next->state().name != input.state().name)
+    const bool is_same_tensor =
+        next->value().dtype == input.value().dtype && next->value().shape == input.value().shape;
+    if (next->state().name != input.state().name || (input.is_state() && !is_same_tensor))
       refuse_graph(fmt::format("{} stands for other state than it did", input.name()));
     ++next;
   }

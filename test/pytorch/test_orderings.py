@@ -132,7 +132,7 @@ class RandomPrograms(unittest.TestCase):
                 split = functools.partial(fused_at_random, seed=seed + count * attempt, is_connected=seed % 2 == 1)
                 self.assertEqual(outcome(form, model, split), expected, source)
                 if may_run_wrongly and not wrong_without_orderings:
-                    with mock.patch("fxpart.fx.apply_schedule"):
+                    with mock.patch("fxpart._partitioner.apply_schedule"):
                         wrong_without_orderings += outcome(form, model, split) != expected
         print(f"{compared} of {count} random programs compared")
         self.assertGreater(compared, count / 2)
