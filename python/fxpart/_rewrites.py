@@ -105,14 +105,12 @@ def rewrite(
     if unknown := options.keys() - RewriteOptions.__optional_keys__:
         raise TypeError(f"{min(unknown)} is no option; they are {', '.join(RewriteOptions.__annotations__)}")
     guards, recipes = several(guards, "guards"), several(recipes, "recipes")
-    answer: tuple[_native.Core, Rewritten]
     if recipes and pattern is None and replacement is None and not guards and not options:
-        answer = _native.rewrite_by_recipes(graph, list(map(encode_recipe, recipes)), filter_fn)
+        core, result = _native.rewrite_by_recipes(graph, list(map(encode_recipe, recipes)), filter_fn)
     elif pattern is not None and isinstance(replacement, str) and not recipes:
         search = _search(pattern, filter_fn, cast(MatchOptions, options))
-        answer = _native.rewrite_by_pattern(graph, pattern, replacement, guards, search)
+        core, result = _native.rewrite_by_pattern(graph, pattern, replacement, guards, search)
     else:
         raise TypeError("give the texts of a pattern and a replacement, with any guards and options, or else recipes")
-    core, result = answer
     result.graph = Graph(core, "rewrite", graph._file)
     return result
