@@ -219,10 +219,9 @@ Layouts::Demand Layouts::demand_of_call(Node call) {
   }
   // Random numbers are laid out in the order of memory.
   if (sharing_.draws(call)) return {Need::same, call};
-  // Strides decide whether `reshape` or `contiguous` copies, and a later write would show which it did.
-  const bool may_copy =
-      text::is_one_of(operators_[call].base, {"reshape", "reshape_as", "flatten", "contiguous"});
-  if (may_copy && sharing_.is_written_after(call)) return {Need::same, call};
+  // Strides decide whether `reshape` or `contiguous` copies. For `to`, the dtype does.
+  const bool converts = text::is_one_of(operators_[call].base, {"to", "type_as"});
+  if (!converts && sharing_.shows_whether_it_copies(call)) return {Need::same, call};
   switch (flow_of(call)) {
     case Flow::contiguous:
       return {};

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/operators.hpp"
 #include "support/sort_unique.hpp"
+#include "support/text.hpp"
 
 namespace fxpart {
 namespace {
@@ -50,10 +50,10 @@ Sharing::Sharing(const Graph& graph, const Context& context, NewCallees& callees
     : graph_(graph),
       callees_(callees),
       ids_(graph),
+      operators_(graph, context, Wrappers::keep),
       effects_(effect_tables_of(graph, context)),
       storages_(graph.size()),
       last_reader_(graph.size()) {
-  const Operators operators(graph, context, Wrappers::keep);
   for (const Effect& write : effects_->facts.writes)
     storages_[storage_of(write.input).index()].last_writer = write.node;
   for (const Node node : graph.nodes()) {
@@ -62,9 +62,9 @@ Sharing::Sharing(const Graph& graph, const Context& context, NewCallees& callees
     Storage& storage = storages_[first.index()];
     storage.is_given |= !node.is_call();
     for (const Node user : node.users()) {
-      storage.is_returned |= user.op() == Op::output;
+      if (user.op() == Op::output) ++storage.returned;
       const bool reads_no_element =
-          operators[user].role == Role::size || operators[user].base == "_assert_tensor_metadata";
+          operators_[user].role == Role::size || operators_[user].base == "_assert_tensor_metadata";
       if (!reads_no_element) last_reader_[node.index()] = user;
     }
     if (first == node) continue;
@@ -88,6 +88,15 @@ Node Sharing::merged_storage_of(Node node) const {
 bool Sharing::is_written_after(Node node) const {
   const Node writer = storages_[storage_of(node).index()].last_writer;
   return writer && writer > node;
+}
+
+bool Sharing::shows_whether_it_copies(Node call) const {
+  const Operator& op = operators_[call];
+  if (!may_be_view(call) ||
+      (op.role != Role::cast && !text::is_one_of(op.base, {"reshape", "reshape_as", "flatten"})))
+    return false;
+  const Storage& storage = storages_[merged_storage_of(call).index()];
+  return is_written_after(call) || storage.returned + (storage.is_given ? 1 : 0) > 1;
 }
 
 bool Sharing::draws(Node call) const {
@@ -240,7 +249,11 @@ std::string Sharing::object_to_result(const Replacement& replacement, const Foot
     }
     const Storage& a = storages_[own.index()];
     const Storage& b = storages_[other.index()];
-    if (other != own && because.empty() && a.is_returned && (b.is_given || b.is_returned)) {
+    const bool is_new_to_caller = other != own ? a.returned > 0 && (b.is_given || b.returned > 0)
+                                               : std::ranges::any_of(replacement.erased, [&](Node call) {
+                                                   return shows_whether_it_copies(call);
+                                                 });
+    if (is_new_to_caller && because.empty()) {
       return fmt::format("{} is returned, and would share storage with {}, which the caller also holds",
                          output.name(), value.name());
     }
@@ -275,7 +288,7 @@ void Sharing::take(const Replacement& replacement) {
       raise_to(kept.last_new_read, absorbed.last_new_read);
       raise_to(kept.last_new_write, absorbed.last_new_write);
       kept.is_given |= absorbed.is_given;
-      kept.is_returned |= absorbed.is_returned;
+      kept.returned += absorbed.returned;
       kept.is_merged = true;
     }
   }

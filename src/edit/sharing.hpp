@@ -12,6 +12,7 @@
 #include "analysis/effect_tables.hpp"
 #include "edit/callees.hpp"
 #include "edit/replacement.hpp"
+#include "ops/operators.hpp"
 
 namespace fxpart {
 
@@ -29,6 +30,8 @@ class Sharing {
   /// Whether the node's value may live in the storage of an earlier one.
   [[nodiscard]] bool may_be_view(Node node) const { return storage_of(node) != node; }
   [[nodiscard]] bool is_written_after(Node node) const;
+  /// Whether the call either copies or returns its argument, as `contiguous` does, and it would show which.
+  [[nodiscard]] bool shows_whether_it_copies(Node call) const;
   [[nodiscard]] bool draws(Node call) const;
 
  private:
@@ -40,9 +43,10 @@ class Sharing {
     /// The places of the last new call that reads it, and of the last that writes it where nothing did.
     Node last_new_read{};
     Node last_new_write{};
+    /// How many of its values are returned.
+    std::size_t returned = 0;
     /// It holds an input or state.
     bool is_given = false;
-    bool is_returned = false;
     bool is_merged = false;
   };
 
@@ -71,6 +75,7 @@ class Sharing {
   const Graph& graph_;
   NewCallees& callees_;
   NewIds ids_;
+  Operators operators_;
   std::shared_ptr<const detail::EffectTables> effects_;
   /// By the first node of each.
   mutable std::vector<Storage> storages_;

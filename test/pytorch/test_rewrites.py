@@ -249,6 +249,12 @@ class Fuse(RewriteTest):
         self.assertEqual(self.cooked(Net(body), *inputs)["scaled_dot_product_attention"], 3)
         self.assertEqual(self.cooked(Net(body), *inputs, core=True)["scaled_dot_product_attention"], 3)
 
+    def test_attention_in_half_precision(self):
+        net = Net(lambda _, q, mask: F.scaled_dot_product_attention(q, q + 1, q * 2, mask))
+        inputs = torch.randn(2, 2, 3, 4).bfloat16(), torch.randn(3, 3).bfloat16()
+        found = self.cooked(net, *inputs, core=True)
+        self.assertEqual((found["scaled_dot_product_attention"], found["_to_copy"]), (1, 0))
+
     def test_nested_graphs_and_autocast(self):
         def body(net, x):
             with torch.autocast("cpu"):

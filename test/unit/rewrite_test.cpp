@@ -180,6 +180,8 @@ TEST_CASE("values do not come to share storage where that would show") {
         Contains("w writes one of them"));
   CHECK(drop_clones("c = clone(x)\n return c") == Contains("c is returned, and would share storage with x"));
   CHECK(drop_clones("c = clone(a)\n d = clone(a)\n return c, d") == Contains("d is returned"));
+  CHECK(outcome_of("x = input\n a = neg(x)\n c = contiguous(a)\n return a, c", "contiguous(x)", "x") ==
+        Contains("c is returned"));
   CHECK(outcome_of("x = input\n a = neg(x)\n v = view(a, [4])\n w = relu_(v)\n return a", "view(x)",
                    "aten.clone.default(x)") ==
         Contains("w writes the storage of a, which the graph returns"));
