@@ -268,6 +268,7 @@ class Evaluator {
   /// The values of a call's several results: as stated, or else those of the getitem nodes that it replaces.
   std::vector<Value> several_values(const Term& term, const Schema& schema, std::span<const Node> holders) {
     std::vector<Value> values;
+    values.reserve(term.statements.size());
     for (const auto& statement : term.statements) values.push_back(stated(statement));
     if (!values.empty() || holders.empty()) return values;
     std::map<std::size_t, Value> by_index;

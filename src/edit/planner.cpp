@@ -110,8 +110,8 @@ class RewritePlanner {
     const Pattern pattern = Pattern::outputs(roots_);
     std::vector<RootedMatch> found;
     for (Match& match : Search(workspace_, pattern, options).run()) {
-      std::vector<Node> roots;
-      for (std::size_t i = 0; i < roots_.size(); ++i) roots.push_back(match[root_capture(i)]);
+      std::vector<Node> roots(roots_.size());
+      for (std::size_t i = 0; i < roots.size(); ++i) roots[i] = match[root_capture(i)];
       std::erase_if(match.captures, [](const Capture& capture) { return capture.name.starts_with('@'); });
       found.push_back({std::move(match), std::move(roots)});
     }

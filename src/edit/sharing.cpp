@@ -104,41 +104,43 @@ bool Sharing::draws(Node call) const {
   return std::ranges::count(own, Ordering::Kind::random, &SideEffect::kind) > 0;
 }
 
+std::vector<NodeId> Sharing::owners_of(NodeId value, const Footprint& footprint) const {
+  return ids_.is_new(value) ? footprint.owners[ids_.position(value)] : std::vector{value};
+}
+
+void Sharing::add_call(const NewCall& call, Footprint& footprint) const {
+  const NewCallee& callee = callees_[call.target];
+  const bool is_number = call.value.kind == ValueKind::size || call.value.kind == ValueKind::scalar;
+  const bool is_getitem = call.target == getitem_operator;
+  if (!callee.schema && !is_number && !is_getitem) footprint.unknown_target = callee.target;
+  std::vector<NodeId> own{ids_.at(footprint.owners.size())};
+  const auto add_input = [&](NodeId input, bool is_written, bool is_returned) {
+    for (const NodeId owner : owners_of(input, footprint)) {
+      // The results of one call are apart, unless they are views of an argument.
+      const bool is_own_tuple = is_getitem && owner == input && ids_.is_new(input);
+      if (is_returned && !is_number && !is_own_tuple) own.push_back(owner);
+      if (ids_.is_new(owner)) continue;
+      footprint.read.push_back(graph_[owner]);
+      if (is_written) footprint.written.push_back(graph_[owner]);
+    }
+  };
+  for_each_access(call, callee, [&](const Argument& argument, bool is_written, bool is_returned) {
+    argument.for_each_node([&](NodeId input) { add_input(input, is_written, is_returned); });
+  });
+  sort_unique(own);
+  footprint.owners.push_back(std::move(own));
+}
+
 Sharing::Footprint Sharing::footprint_of(const Replacement& replacement) const {
   Footprint footprint;
-  // By new call: the values, old and new, whose storage its result may share.
-  std::vector<std::vector<NodeId>> owners;
-  const auto owners_of = [&](NodeId id) {
-    return ids_.is_new(id) ? owners[ids_.position(id)] : std::vector{id};
-  };
-  for (const NewCall& call : replacement.calls) {
-    const NewCallee& callee = callees_[call.target];
-    const bool is_number = call.value.kind == ValueKind::size || call.value.kind == ValueKind::scalar;
-    const bool is_getitem = call.target == getitem_operator;
-    if (!callee.schema && !is_number && !is_getitem) footprint.unknown_target = callee.target;
-    // The results of one call are apart, unless they are views of an argument.
-    std::vector<NodeId> own{ids_.at(owners.size())};
-    for_each_access(call, callee, [&](const Argument& argument, bool is_written, bool is_returned) {
-      argument.for_each_node([&](NodeId input) {
-        for (const NodeId owner : owners_of(input)) {
-          if (is_returned && !is_number && !(is_getitem && owner == input && ids_.is_new(input)))
-            own.push_back(owner);
-          if (ids_.is_new(owner)) continue;
-          footprint.read.push_back(graph_[owner]);
-          if (is_written) footprint.written.push_back(graph_[owner]);
-        }
-      });
-    });
-    sort_unique(own);
-    owners.push_back(std::move(own));
-  }
+  for (const NewCall& call : replacement.calls) add_call(call, footprint);
   std::unordered_map<NodeId, Node> output_by_owner;
   footprint.shared.resize(replacement.outputs.size());
   for (std::size_t i = 0; i < replacement.results.size(); ++i) {
     const ValueKind kind = replacement.outputs[i].value().kind;
     if (kind == ValueKind::size || kind == ValueKind::scalar) continue;
     replacement.results[i].for_each_node([&](NodeId result) {
-      for (const NodeId owner : owners_of(result)) {
+      for (const NodeId owner : owners_of(result, footprint)) {
         const Node other = ids_.is_new(owner)
                                ? output_by_owner.try_emplace(owner, replacement.outputs[i]).first->second
                                : graph_[owner];

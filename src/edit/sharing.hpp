@@ -54,6 +54,8 @@ class Sharing {
   struct Footprint {
     std::vector<Node> read;
     std::vector<Node> written;
+    /// By new call, the values, old and new, whose storage its result may share.
+    std::vector<std::vector<NodeId>> owners;
     /// By result, the values whose storage it may share: inputs, and the outputs of earlier results.
     std::vector<std::vector<Node>> shared;
     /// A call whose result is only assumed to share storage, since it has no schema.
@@ -62,6 +64,8 @@ class Sharing {
 
   [[nodiscard]] Node storage_of(Node node) const { return effects_->facts.storage[node.index()]; }
   [[nodiscard]] Node merged_storage_of(Node node) const;
+  [[nodiscard]] std::vector<NodeId> owners_of(NodeId value, const Footprint& footprint) const;
+  void add_call(const NewCall& call, Footprint& footprint) const;
   [[nodiscard]] Footprint footprint_of(const Replacement& replacement) const;
   [[nodiscard]] std::vector<Effect> writes_of(const Replacement& replacement) const;
   [[nodiscard]] bool wrote_already(const Replacement& replacement, Node value) const;

@@ -30,10 +30,12 @@ std::string to_text(const Rewritten& rewritten, TextStyle style) {
     has_news = true;
     page.heading(title);
     std::vector<Row> replaced;
+    replaced.reserve(step.replaced.size());
     for (const RewrittenMatch& match : step.replaced)
       replaced.push_back({match.graph, match.module, page.list(match.nodes), page.list(match.new_nodes)});
     page.excerpt({"graph", "module", "replaced", "with"}, std::move(replaced));
     std::vector<Row> skipped;
+    skipped.reserve(step.skipped.size());
     for (const RewrittenMatch& match : step.skipped)
       skipped.push_back({match.graph, match.module, page.list(match.nodes), match.reason});
     page.excerpt({"graph", "module", "left alone", "because"}, std::move(skipped));
