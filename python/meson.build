@@ -30,6 +30,7 @@ native_sources = files(
   'native/config.cpp',
   'native/graph.cpp',
   'native/inspection.cpp',
+  'native/live_rewrites.cpp',
   'native/matches.cpp',
   'native/module.cpp',
   'native/sources.cpp',

@@ -1,4 +1,4 @@
-"""PyTorch's and torchao's partitioning functions, with their signatures, for live graphs.
+"""PyTorch's and torchao's partitioning and rewriting functions, with their signatures, for live graphs.
 
 Each takes a `torch.fx.Graph`, a `GraphModule`, an `ExportedProgram` or a `Snapshot`, and reads a live graph afresh
 at every call. So does every function of `fxpart` itself.
@@ -25,8 +25,10 @@ from . import _sources
 from ._check import Unpredicted, check_effects
 from ._errors import QueryError
 from ._graph import GraphLike, Snapshot, save
+from ._graph_patterns import SubgraphMatcher
 from ._options import Filter, Source, several, source_text
 from ._partitioner import CapabilityBasedPartitioner, apply_schedule
+from ._replace_pattern import replace_pattern, replace_pattern_with_filters
 from ._results import SourcePartition
 from ._sources import Compat, check_subgraphs_connected, get_source_partitions
 
@@ -34,12 +36,15 @@ __all__ = [
     "CapabilityBasedPartitioner",
     "Snapshot",
     "SourcePartition",
+    "SubgraphMatcher",
     "Unpredicted",
     "apply_schedule",
     "check_effects",
     "check_subgraphs_connected",
     "find_sequential_partitions",
     "get_source_partitions",
+    "replace_pattern",
+    "replace_pattern_with_filters",
     "save",
 ]
 

@@ -76,6 +76,7 @@ PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate);
   bind_graph(module);
   bind_live(module);
+  bind_live_rewrites(module);
   bind_sources(module);
   bind_matches(module);
   bind_splits(module);

@@ -122,6 +122,7 @@ SupportRules read_support(py::handle support);
 
 void bind_graph(py::module_& module);
 void bind_live(py::module_& module);
+void bind_live_rewrites(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_matches(py::module_& module);
 void bind_splits(py::module_& module);
