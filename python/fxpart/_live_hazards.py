@@ -62,6 +62,21 @@ class Hazards:
                 checks.add(node)
         return checks
 
+    @cached_property
+    def _mutated(self) -> set[Node]:
+        inputs = {mutation.input for mutation in self.effects.mutations}
+        shared = (node for group in self.effects.storage_groups if not inputs.isdisjoint(group) for node in group)
+        return {*inputs, *shared, *(effect.node for effect in self.effects.side_effects if effect.kind == "layer_state")}
+
+    def may_change(self, node: Node) -> bool:
+        """Whether a run may change a weight, or the state of the layer that a node calls."""
+        if node in self._mutated:
+            return True
+        # A layer uses its weights with no edge to them.
+        path = f"{node.target}."
+        others = (f"{other.target}." for other in self._mutated if other.op in ("get_attr", "call_module"))
+        return node.op != "placeholder" and any(other.startswith(path) or path.startswith(other) for other in others)
+
     def of_fusing(self, members: list[Node]) -> str:
         """The first ordering that running the calls as one step would break. Empty if there is none."""
         return _native.first_hazard(self.snapshot, members) if self.ordered_before else ""
