@@ -19,6 +19,7 @@ modules = [
   '_partitioner.py',
   '_replace_pattern.py',
   '_results.py',
+  '_rewrites.py',
   '_sources.py',
   '_specs.py',
   '_splits.py',
