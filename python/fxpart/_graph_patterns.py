@@ -86,7 +86,7 @@ class SubgraphMatcher:
         hazards = Hazards(self.pattern)
         if len(hazards.snapshot) > len(nodes):
             raise QueryError("the pattern runs a nested graph, and only its own calls can be matched")
-        self._position = hazards.position
+        self._position, self._checks = hazards.position, hazards.checks
         self.pattern_placeholder_nodes = [node for node in nodes if node.op == "placeholder"]
         self.pattern_returning_nodes = nodes[-1].all_input_nodes
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,15 +45,15 @@ class Pass:
     replacements: dict[Node, Any] = field(default_factory=dict)
     """By output of a match, what took its place."""
 
-    def run(self, plan: Callable[[Container[Members]], list[Change]]) -> list[Change]:
+    def run(self, plan: Callable[[], list[Change]]) -> list[Change]:
         """`plan` places the matches that are not refused. Places depend on each other, so a refusal means a new plan."""
-        while changes := plan(self.refused):
+        while changes := plan():
             count = len(self.refused)
             values = Values(self.hazards.position)
-            runs_at = {node: change.before for change in changes for node in change.members}
+            runs_at = {node: change.before for change in changes for node in change.erased}
             observers = None if self.is_judged else Observers(self.hazards, runs_at)
             unvalued: list[str] = []
-            for change in changes:
+            for change in sorted(changes, key=lambda change: self.hazards.position[change.before]):
                 try:
                     self._judge(change, values, observers, unvalued)
                 except Refusal as refusal:
@@ -84,7 +84,8 @@ class Pass:
         self.owner.check(draft, change.erased, change.outputs)
         if observers is not None:
             footprint = Footprint(Hazards(draft.graph), set(draft.nodes), draft.results, draft.inputs)
-            if objection := observers.objection(members, change.outputs, footprint):
+            exposure = "" if self.is_drop_in else observers.exposure(change.outputs, footprint)
+            if objection := exposure or observers.objection(change.erased, change.outputs, footprint):
                 raise Refusal(objection)
 
     def _commit(self, changes: list[Change], values: Values) -> None:

@@ -63,7 +63,7 @@ def _dotted(way: str) -> str:
     return re.sub(r"^self[._]", "", way.replace("_modules_", "."))
 
 
-def _storage_of(tensor: object) -> int | None:
+def storage_of(tensor: object) -> int | None:
     """None for a tensor whose own storage says nothing of its elements: a subclass, sparse, or inside `vmap`."""
     is_plain = type(tensor) in (FakeTensor, torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
     return torch._C._storage_id(tensor) if is_plain else None
@@ -78,7 +78,7 @@ def number_storages(graph: Graph, module: torch.nn.Module | None) -> dict[Node, 
     is_rebound = any(getattr(node.target, "__name__", node.target) in ("set_", "set_.source_Tensor") for node in nodes)
     if is_exported or is_rebound:
         nodes = [node for node in nodes if node.op in ("placeholder", "get_attr")]
-    examples = {node: _storage_of(node.meta.get("example_value", node.meta.get("val"))) for node in nodes}
+    examples = {node: storage_of(node.meta.get("example_value", node.meta.get("val"))) for node in nodes}
     calls_have_examples = any(storage and node.op.startswith("call") for node, storage in examples.items())
 
     numbers: dict[int, int] = {}
@@ -87,7 +87,7 @@ def number_storages(graph: Graph, module: torch.nn.Module | None) -> dict[Node, 
         # Beside the examples' storages, a real tensor's would make every view of it look like a copy.
         if example is None and calls_have_examples:
             continue
-        real = _storage_of(find_attribute(module, node.target)[1]) if node.op == "get_attr" else None
+        real = storage_of(find_attribute(module, node.target)[1]) if node.op == "get_attr" else None
         storages = [storage for storage in (example, real) if storage]
         if storages:
             by_node[node] = next((numbers[storage] for storage in storages if storage in numbers), len(numbers) + 1)

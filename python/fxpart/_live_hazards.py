@@ -121,6 +121,8 @@ class Footprint:
         """For each result, the inputs that it may alias, and whether it surely is that input."""
         own = [node for found in sources for node in found if node not in outside]
         self.results_overlap = len(own) > len(set(own))
+        self.read = set(outside.values())
+        self.has_unknown_calls = bool(hazards.effects.unknown_operators)
         self.holds_state = [any(node.op == "get_attr" and node not in outside for node in found) for found in sources]
 
 
@@ -136,6 +138,7 @@ class Observers:
         # Why it matters what shares a storage, by its first value.
         self._watched: dict[Node, str] = {}
         top = next(iter(hazards.position)).graph
+        self._returned = {self._storage(node) for end in top.find_nodes(op="output") for node in end.all_input_nodes}
         for node in hazards.position:
             if node.op == "output" and node.graph is not top:
                 self._watch(node.all_input_nodes, "a nested graph returns it")
@@ -148,6 +151,9 @@ class Observers:
         inside = set(members)
         inputs = {node: node for member in members for node in member.all_input_nodes if node not in inside}
         old = Footprint(self._hazards, inside, outputs, inputs)
+        for node in sorted(new.read - old.read, key=self._hazards.position.__getitem__):
+            if why := self._watched.get(self._storage(node)):
+                return f"the replacement reads {node.name}, which the replaced calls do not, and {why}"
         doubts = {node: f"only the match writes {node.name}" for node in old.written - new.written}
         doubts |= {node: f"only the replacement writes {node.name}" for node in new.written - old.written}
         moved = list(doubts)
@@ -170,6 +176,17 @@ class Observers:
             self._changed.update(map(self._storage, moved + outputs))
         if doubts:
             self._watch([*doubts, *outputs], "it is written")
+        return ""
+
+    def exposure(self, outputs: list[Node], new: Footprint) -> str:
+        """Why the caller might get two tensors that share storage, where it had two apart. Empty if it cannot."""
+        for output, shared in zip(outputs, new.shared, strict=True):
+            if new.has_unknown_calls or self._storage(output) not in self._returned:
+                continue
+            for node in shared:
+                is_held = self._storage(node) in self._returned or not self._storage(node).op.startswith("call_")
+                if is_held and self._storage(node) is not self._storage(output):
+                    return f"{output.name} is returned, and would share storage with {node.name}, which the caller holds"
         return ""
 
     def _storage(self, node: Node) -> Node:

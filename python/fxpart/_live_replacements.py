@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -59,6 +61,15 @@ def _translated(argument: object, leaf: Callable[[Any], object], members: list[N
     return leaf(argument) if isinstance(argument, Node | tuple) else argument
 
 
+def _target(name: str) -> Any:
+    space, _, rest = name.partition(".")
+    home = {"operator": operator, "math": math, "torch": torch}.get(space)
+    try:
+        return operator.attrgetter(rest if home else name)(home or torch.ops)
+    except AttributeError:
+        raise QueryError(f"this PyTorch has no operator {name}; import the module that defines it") from None
+
+
 def draft_of_calls(calls: list[tuple[str, list[Any], dict[str, Any]]], results: list[Any], members: list[Node]) -> Draft:
     """The draft of the calls that the library planned for an expression."""
     draft = Draft()
@@ -68,12 +79,8 @@ def draft_of_calls(calls: list[tuple[str, list[Any], dict[str, Any]]], results: 
         return made[given[0]] if isinstance(given, tuple) else draft.read(given)
 
     for name, args, kwargs in calls:
-        try:
-            target = operator.getitem if name == "operator.getitem" else operator.attrgetter(name)(torch.ops)
-        except AttributeError:
-            raise QueryError(f"this PyTorch has no operator {name}; import the module that defines it") from None
         args, kwargs = _translated([args, kwargs], leaf, members)
-        made.append(draft.graph.call_function(target, tuple(args), kwargs))
+        made.append(draft.graph.call_function(_target(name), tuple(args), kwargs))
     return draft.finish(_translated(results, leaf, members))
 
 
@@ -81,22 +88,22 @@ def draft_of_calls(calls: list[tuple[str, list[Any], dict[str, Any]]], results: 
 class Site(Match[Node]):
     """The match that a replacement function gets as its parameter `match`."""
 
-    _owner: Owner = field(kw_only=True, repr=False)
-    _hazards: Hazards = field(kw_only=True, repr=False)
+    _function: Function = field(kw_only=True, repr=False)
 
     def stored(self, name: str) -> Any:
         """A copy of the weight that was captured as `name`, or the layer of a traced call. None if nothing was captured.
 
         If the model holds no such thing, or the graph may change it, the match is left alone.
         """
+        self._function.check_capture(name)
         if (node := self.captures.get(name)) is None:
             if self.arguments.get(name) is not None:
                 raise Refusal(f"{name} is {self.arguments[name]}, and not a weight")
             return None
-        held = self._owner.stored(node)
+        held = self._function.owner.stored(node)
         if not isinstance(held, torch.Tensor | torch.nn.Module):
             raise Refusal(f"the model does not hold a value for {node.name}")
-        if self._hazards.may_change(node):
+        if self._function.hazards.may_change(node):
             raise Refusal(f"the graph may change {node.name}")
         return held.detach().clone() if isinstance(held, torch.Tensor) else held
 
@@ -114,31 +121,42 @@ class _Recorder(GraphAppendingTracer):  # type: ignore[misc]
         return super().create_arg(argument)
 
 
-def draft_of_function(function: Callable[..., object], match: Match[Node], owner: Owner, hazards: Hazards) -> Draft:
-    """Traces one call of the function. Its parameters are named after the captures."""
-    draft = Draft()
-    recorder = _Recorder(draft)
+class Function:
+    """A replacement in Python. `texts` are the pattern and its definitions."""
 
-    def proxy(node: Node) -> Proxy:
-        return Proxy(draft.read(node), recorder)
+    def __init__(self, function: Callable[..., object], texts: list[str], owner: Owner, hazards: Hazards) -> None:
+        self.owner, self.hazards = owner, hazards
+        self._function = function
+        self._words = set(re.findall(r"\b\w+\b(?!\s*[(.])", re.sub(r"#.*", "", "\n".join(texts))))
+        parameters = inspect.signature(function).parameters.values()
+        self._takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        self._defaults = {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
+        for name, default in self._defaults.items():
+            if name != "match" and default is inspect.Parameter.empty:
+                self.check_capture(name)
+                self._defaults[name] = None
 
-    site = Site(**vars(match), _owner=owner, _hazards=hazards)
-    site.arguments = _translated(match.arguments, lambda node: node, match.nodes)
-    captured = match.captures | match.arguments
-    given: dict[str, object] = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            given = _translated(captured, proxy, match.nodes) | given
-        elif name in captured:
-            given[name] = _translated(captured[name], proxy, match.nodes)
-        elif name == "match" or parameter.default is parameter.empty:
-            given[name] = site if name == "match" else None
-    try:
-        with torch.no_grad():
-            result = function(**given)
-        if result is None:
-            raise Refusal("the function returned None")
-        return draft.finish(recorder.create_arg(result if isinstance(result, tuple | list) else (result,)))
-    except Exception as error:
-        error.add_note(f"while replacing {', '.join(node.name for node in match.nodes)}; the graph is unchanged")
-        raise
+    def check_capture(self, name: str) -> None:
+        """A misspelled name must not pass for an optional capture that is absent."""
+        if name not in self._words:
+            raise QueryError(f"the replacement asks for {name!r}, and the pattern captures no such name")
+
+    def draft(self, match: Match[Node]) -> Draft:
+        """Traces one call. The parameters are named after the captures."""
+        draft = Draft()
+        recorder = _Recorder(draft)
+        site = Site(**vars(match), _function=self)
+        site.arguments = _translated(match.arguments, lambda node: node, match.nodes)
+        given = self._defaults | ({"match": site} if "match" in self._defaults else {})
+        for name, captured in (match.captures | match.arguments).items():
+            if self._takes_all or name in given:
+                given[name] = _translated(captured, lambda node: Proxy(draft.read(node), recorder), match.nodes)
+        try:
+            with torch.no_grad():
+                result = self._function(**given)
+            if result is None:
+                raise Refusal("the function returned None")
+            return draft.finish(recorder.create_arg(result if isinstance(result, tuple | list) else (result,)))
+        except Exception as error:
+            error.add_note(f"while replacing {', '.join(node.name for node in match.nodes)}; the graph is unchanged")
+            raise

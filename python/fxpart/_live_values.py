@@ -21,6 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ._live import describe_callable, find_attribute
 from ._live_draft import Draft, Refusal
+from ._live_effects import storage_of
 
 KEYS = ("val", "example_value")
 """Export's key, and Dynamo's."""
@@ -37,7 +38,9 @@ def key_of(node: Node) -> str | None:
 def record(node: Node, key: str, value: object, has_tensor_meta: bool) -> None:
     node.meta[key] = value
     if has_tensor_meta and isinstance(value, torch.Tensor):
-        node.meta["tensor_meta"] = _extract_tensor_metadata(value)
+        shapes = value.fake_mode.shape_env if isinstance(value, FakeTensor) else None
+        with shapes.suppress_guards() if shapes else contextlib.nullcontext():
+            node.meta["tensor_meta"] = _extract_tensor_metadata(value)
 
 
 def is_operator_call(node: Node) -> bool:
@@ -81,6 +84,10 @@ def _agree(old: object, new: object, with_strides: bool = False) -> bool:
     return all(equal(size, 1) or equal(a, b) for size, a, b in zip(old.shape, old.stride(), new.stride(), strict=True))
 
 
+def _storages(value: object) -> set[int | None]:
+    return {storage_of(leaf) for leaf in tree_leaves(value)} - {None}
+
+
 def _shown(value: object) -> str:
     if isinstance(value, torch.Tensor):
         place = "" if value.device.type == "cpu" else f" on {value.device}"
@@ -90,7 +97,29 @@ def _shown(value: object) -> str:
 
 def _failure(node: Node, error: Exception) -> str:
     name = node.target if isinstance(node.target, str) else describe_callable(node.target)[0]
-    return f"{name.removeprefix('torch.ops.')} fails on the example values: {str(error).strip().partition(chr(10))[0]}"
+    name, cause = name.removeprefix("torch.ops."), str(error).strip().partition("\n")[0]
+    return f"{name} {cause}" if isinstance(error, NoValue) else f"{name} fails on the example values: {cause}"
+
+
+@contextlib.contextmanager
+def _without_guards(shapes: Any) -> Iterator[None]:
+    """A guard would bind the whole graph, so none is kept. Most only choose a kernel, as `batch < 16` does. One that
+    fixes a size means that the call is wrong at the others.
+    """
+
+    def check(expression: Any, value: Any) -> None:
+        is_number = not isinstance(value, bool) and not value.is_Boolean
+        if is_number or getattr(expression, "rel_op", None) == ("==" if value else "!="):
+            left, right = (expression, value) if is_number else expression.args
+            raise NoValue(f"holds only where {left} is {right}, and the graph allows other sizes")
+
+    # PyTorch shows this method each guard, suppressed or not.
+    shapes._check_frozen = check
+    try:
+        with shapes.suppress_guards():
+            yield
+    finally:
+        del shapes._check_frozen
 
 
 class Values:
@@ -102,7 +131,7 @@ class Values:
         recorded = (leaf for node in position for key in KEYS for leaf in tree_leaves(node.meta.get(key)))
         self.mode: FakeTensorMode | None = next((v.fake_mode for v in recorded if isinstance(v, FakeTensor)), None)
         self.changed: dict[Node, Any] = {}
-        """The old nodes whose type, shape or strides are no longer the recorded ones."""
+        """The old nodes whose type, shape, strides or storage are no longer the recorded ones."""
         self._computed: dict[Node, Any] = {}
 
     def fake(self, value: object) -> Any:
@@ -137,13 +166,12 @@ class Values:
 
     @contextlib.contextmanager
     def _faking(self) -> Iterator[None]:
-        """No guard is kept: one would fix a dynamic size for the whole graph. No new symbol is, either."""
         assert self.mode is not None
         shapes = self.mode.shape_env
         allowed, self.mode.allow_non_fake_inputs = self.mode.allow_non_fake_inputs, True
         pending = len(shapes.pending_fresh_unbacked_symbols) if shapes else 0
         try:
-            unguarded = shapes.suppress_guards() if shapes else contextlib.nullcontext()
+            unguarded = _without_guards(shapes) if shapes else contextlib.nullcontext()
             with unguarded, self.mode, enable_python_dispatcher(), torch.no_grad():
                 yield
             if shapes and len(shapes.pending_fresh_unbacked_symbols) > pending:
@@ -208,7 +236,10 @@ class Values:
 
         examples = [self.fake(self.of(node)) for node in draft.inputs.values()]
         with self._mode_of(members), self._faking():
-            module = make_fx(run, pre_dispatch=True)(*examples)
+            try:
+                module = make_fx(run, pre_dispatch=True)(*examples)
+            except Exception as error:
+                raise NoValue(f"the replacement cannot be traced to operators: {error}") from error
         module.graph.eliminate_dead_code()
         names = {id(held): name for name, held in draft.attributes.values()}
 
@@ -232,29 +263,36 @@ class Values:
             old, new = self.of(output), map_arg(result, known.__getitem__)
             if keeps_types and not _agree(old, new):
                 raise Refusal(f"the replacement gives {_shown(new)}, where {output.name} is {_shown(old)}")
-            if not _agree(old, new, with_strides=True):
-                changed[output] = new
+            changed[output] = new
         self.changed |= self._followed(changed, members)
         for node, value in known.items():
             record(node, key, value, any("tensor_meta" in output.meta for output in outputs))
 
     def _followed(self, changed: dict[Node, Any], members: Collection[Node]) -> dict[Node, Any]:
-        """Other strides alone can break a later `view`."""
+        """Other strides alone can break a later `view`. Views follow too, since storages tell what a trace aliases."""
         pending = sorted({(self._position[user], user) for node in changed for user in node.users})
         seen = set(members)
         while pending:
             node = heapq.heappop(pending)[-1]
-            if node in seen or node.meta.get("unbacked_bindings") or (node.op == "output" and node.graph is self._top):
+            if node in seen or node.meta.get("unbacked_bindings"):
                 continue
             seen.add(node)
+            inputs = {source: changed[source] for source in node.all_input_nodes if source in changed}
+            is_same = all(_agree(self.of(source), value, with_strides=True) for source, value in inputs.items())
             if node.op == "output":
-                raise Refusal("the nested graph would return another type, shape or strides")
+                if not is_same and node.graph is not self._top:
+                    raise Refusal("the nested graph would return another type, shape or strides")
+                continue
+            is_view = self._has(node) and bool(_storages(self.of(node)) & _storages(list(map(self.of, inputs))))
+            if is_same and not is_view:
+                continue
             try:
                 with self._mode_of([node]):
-                    value = self._run([node], {n: changed[n] for n in node.all_input_nodes if n in changed})[node]
+                    value = self._run([node], dict(inputs))[node]
             except NoValue as error:
                 raise Refusal(f"with the replacement's type, shape or strides, {node.name} breaks: {error}") from error
-            if not _agree(self.of(node), value, with_strides=True):
+            is_view = is_view or bool(_storages(value) & _storages(list(inputs.values())))
+            if is_view or not _agree(self.of(node), value, with_strides=True):
                 changed[node] = value
                 for user in node.users:
                     heapq.heappush(pending, (self._position[user], user))

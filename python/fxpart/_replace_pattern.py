@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from torch.export import ExportedProgram
@@ -65,8 +65,8 @@ def replace_pattern_with_filters(
         drafts[members] = own.draft(match)
     unplaced: dict[Members, str] = {}
 
-    def plan(refused: Container[Members]) -> list[Change]:
-        free = [members for members in matches if members not in refused]
+    def plan() -> list[Change]:
+        free = [members for members in matches if members not in edit.refused]
         places = dict(zip(free, _native.place_replacements(target.hazards.snapshot, free), strict=True))
         unplaced.clear()
         unplaced.update({members: place for members, place in places.items() if isinstance(place, str)})
@@ -79,6 +79,11 @@ def replace_pattern_with_filters(
     results = []
     if matches:
         edit = Pass(owner=owner, hazards=target.hazards, is_drop_in=True)
+        # A pattern that makes checks of its own is meant to replace them.
+        if not _data_checks(matcher.pattern.nodes, matcher._checks):
+            for members in matches:
+                if lost := _data_checks(members, target.hazards.checks):
+                    edit.refused[members] = f"{lost[0].name} checks an inner value, and would be lost"
         for change in edit.run(plan):
             bound = matches[change.members].nodes_map
             current = {key: edit.current(value) if key.op == "placeholder" else value for key, value in bound.items()}
@@ -93,6 +98,12 @@ def replace_pattern_with_filters(
         count = "a match is" if len(reasons) == 1 else f"{len(reasons)} matches are"
         warn(f"{count} left alone{':' if len(reasons) == 1 else '; the first is'} {reasons[0]}")
     return results
+
+
+def _data_checks(nodes: Iterable[Node], checks: set[Node]) -> list[Node]:
+    """The assertions that say more than what type a tensor has, or what shapes the inputs."""
+    idle = ("_assert_tensor_metadata", "_guards_fn")
+    return [node for node in nodes if node in checks and not node.users and not any(s in str(node.target) for s in idle)]
 
 
 def _traced(given: object, name: str) -> Graph:

@@ -26,6 +26,8 @@ from ._check import Unpredicted, check_effects
 from ._errors import QueryError
 from ._graph import GraphLike, Snapshot, save
 from ._graph_patterns import SubgraphMatcher
+from ._live_replacements import Site
+from ._live_rewrite import rewrite
 from ._options import Filter, Source, several, source_text
 from ._partitioner import CapabilityBasedPartitioner, apply_schedule
 from ._replace_pattern import replace_pattern, replace_pattern_with_filters
@@ -34,6 +36,7 @@ from ._sources import Compat, check_subgraphs_connected, get_source_partitions
 
 __all__ = [
     "CapabilityBasedPartitioner",
+    "Site",
     "Snapshot",
     "SourcePartition",
     "SubgraphMatcher",
@@ -45,6 +48,7 @@ __all__ = [
     "get_source_partitions",
     "replace_pattern",
     "replace_pattern_with_filters",
+    "rewrite",
     "save",
 ]
 

@@ -12,6 +12,8 @@ modules = [
   '_live_effects.py',
   '_live_hazards.py',
   '_live_owner.py',
+  '_live_replacements.py',
+  '_live_rewrite.py',
   '_live_values.py',
   '_matches.py',
   '_native.pyi',

@@ -62,12 +62,12 @@ struct PlannedArgument {
   py::object operator()(const Argument::List& items) const {
     py::list result;
     for (const Argument& item : items) result.append(std::visit(*this, item.variant()));
-    return std::move(result);
+    return result;
   }
   py::object operator()(const Argument::Dict& entries) const {
     py::dict result;
     for (const auto& [key, value] : entries) result[to_str(key)] = std::visit(*this, value.variant());
-    return std::move(result);
+    return result;
   }
 };
 
@@ -94,16 +94,27 @@ std::function<bool(const Match&)> acceptor(const Session& session, py::handle ac
   return [&session, accept](const Match& match) -> bool { return py::bool_(accept(session.wrap(match))); };
 }
 
-RewriteOptions live_options(const Session& session, const py::dict& given) {
-  RewriteOptions options{.match = read_options<MatchOptions>(given)};
-  options.match.filter = session.filter(given["filter_fn"]).test;
-  return options;
+RecipeStep step_of_expression(const std::string& pattern, const std::string& replacement, py::handle guards,
+                              const py::dict& options) {
+  return {"", Rewrite{Pattern::parse(pattern, to_strings(options["definitions"])),
+                      Expression::parse(replacement),
+                      to_strings(guards),
+                      {read_options<MatchOptions>(options)}}};
 }
 
-py::tuple plan_live_step(py::handle owner, RecipeStep step, const py::dict& given, py::handle accept) {
+/// Each step, after its recipe's name and its own.
+py::list steps_of_recipe(py::handle given) {
+  const Recipe recipe = read_recipe(given);
+  py::list steps;
+  for (const RecipeStep& step : recipe.steps)
+    steps.append(py::make_tuple(to_str(recipe.name), to_str(step.name), step));
+  return steps;
+}
+
+py::tuple plan_live_step(py::handle owner, RecipeStep step, py::handle filter_fn, py::handle accept) {
   const Session session(owner);
   if (auto* rewrite = std::get_if<Rewrite>(&step.action)) {
-    rewrite->options.match.filter = session.filter(given["filter_fn"]).test;
+    rewrite->options.match.filter = session.filter(filter_fn).test;
     rewrite->options.accept = acceptor(session, accept);
   }
   return wrap_plan(session, plan_rewrite(session.graph(), step, session.context()));
@@ -112,21 +123,44 @@ py::tuple plan_live_step(py::handle owner, RecipeStep step, const py::dict& give
 py::tuple plan_live_pattern(py::handle owner, const std::string& text, const py::dict& given,
                             py::handle accept) {
   const Session session(owner);
-  RewriteOptions options = live_options(session, given);
-  options.accept = acceptor(session, accept);
+  RewriteOptions options{read_options<MatchOptions>(given), acceptor(session, accept)};
+  options.match.filter = session.filter(given["filter_fn"]).test;
   const Pattern pattern = Pattern::parse(text, to_strings(given["definitions"]));
   return wrap_plan(session, plan_rewrite(session.graph(), pattern, options, session.context()));
+}
+
+/// The table of a report that the package made itself.
+py::str live_report_table(py::handle report) {
+  const auto text = [](py::handle record, const char* name) { return std::string(py::str(record.attr(name))); };
+  const auto read_match = [&](py::handle match) -> RewrittenMatch {
+    return {text(match, "graph"), text(match, "module"), to_strings(match.attr("nodes"))};
+  };
+  Rewritten rewritten;
+  for (const py::handle given : report.attr("steps")) {
+    StepReport step{.recipe = text(given, "recipe"), .step = text(given, "step")};
+    for (const py::handle match : given.attr("replaced"))
+      step.replaced.emplace_back(read_match(match)).new_nodes = to_strings(match.attr("new_nodes"));
+    for (const py::handle match : given.attr("skipped"))
+      step.skipped.emplace_back(read_match(match)).reason = text(match, "reason");
+    step.erased = to_strings(given.attr("erased"));
+    rewritten.steps.push_back(std::move(step));
+  }
+  return to_str(to_text(rewritten));
 }
 
 }  // namespace
 
 void bind_live_rewrites(py::module_& module) {
+  const py::class_<RecipeStep> step(module, "RecipeStep");
   module.def("assertions", assertions_of);
   module.def("has_detour", has_detour);
   module.def("first_hazard", first_hazard);
   module.def("place_replacements", place_replacements);
+  module.def("step_of_expression", step_of_expression);
+  module.def("steps_of_recipe", steps_of_recipe);
   module.def("plan_live_step", plan_live_step);
   module.def("plan_live_pattern", plan_live_pattern);
+  module.def("live_report_table", live_report_table);
 }
 
 }  // namespace fxpart::python

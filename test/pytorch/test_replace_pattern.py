@@ -13,7 +13,7 @@ import zoo
 from forms import FORMS, module_of
 from fxpart.fx import SubgraphMatcher, replace_pattern, replace_pattern_with_filters
 from torch import nn
-from torch.fx import Graph, subgraph_rewriter, symbolic_trace
+from torch.fx import Graph, Node, subgraph_rewriter, symbolic_trace
 from torch.fx.passes.utils import matcher_utils
 from torch.fx.passes.utils.fuser_utils import validate_partition
 
@@ -66,6 +66,8 @@ class Matching(unittest.TestCase):
             pattern, target = graph(generator, 1 + seed % 3), graph(generator, 25)
             names = ("match_output", "match_placeholder", "remove_overlapping_matches", "ignore_literals")
             options = {name: generator.random() < odds for name, odds in zip(names, (0.1, 0.1, 0.5, 0.3), strict=True)}
+            # With it, PyTorch lets any node of the pattern match a constant, so that `a + a` finds `x + 1`.
+            options["ignore_literals"] &= not any(isinstance(n.args[-1], Node) for n in pattern.nodes if n.args[1:])
             expected = matcher_utils.SubgraphMatcher(pattern, **options).match(target)
             # Where matches may overlap, PyTorch also gives those that a path leaves and returns to.
             expected = [m for m in expected if validate_partition([n for p, n in m.nodes_map.items() if p.args])]
@@ -89,6 +91,8 @@ class Matching(unittest.TestCase):
         plain = export("x", "return x * x.sum().item()", torch.ones(2, dtype=torch.int64))
         self.assertIn("_assert_scalar", str(checked.graph))
         self.assertEqual([len(SubgraphMatcher(a).match(b)) for a, b in ((plain, checked), (checked, plain))], [1, 1])
+        with self.assertWarnsRegex(fxpart.GraphWarning, "checks an inner value, and would be lost"):
+            self.assertEqual(replace_pattern(checked, plain, lambda x: x * x.sum()), [])
 
     def test_a_programs_weights_match_weights_only(self):
         matcher = SubgraphMatcher(torch.export.export(nn.Linear(2, 2), (torch.ones(2),)))
