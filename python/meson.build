@@ -33,6 +33,7 @@ native_sources = files(
   'native/live_rewrites.cpp',
   'native/matches.cpp',
   'native/module.cpp',
+  'native/programs.cpp',
   'native/rewrites.cpp',
   'native/sources.cpp',
   'native/splits.cpp',

@@ -70,8 +70,10 @@ class Pass:
         if gone := set(change.erased).intersection(change.draft.inputs.values()):
             raise Refusal(f"the replacement reads {min(node.name for node in gone)}, which it would replace")
         key = next(filter(None, map(key_of, [*members, *change.draft.inputs.values()])), None)
+        is_program = self.owner.program is not None
+        if is_program and (key is None or values.mode is None):
+            raise Refusal("the program has no fake tensors from which to compute the new nodes' values")
         if key is not None and values.mode is not None:
-            is_program = self.owner.program is not None
             try:
                 if is_program or (not self.is_drop_in and key == "val" and any(map(is_operator_call, members))):
                     change.draft = values.lowered(change.draft, members)

@@ -125,6 +125,7 @@ class Owner:
         names = {old.name: new.name for old, new in replacements.items() if old.graph is top and isinstance(new, Node)}
         for argument in (*(spec.arg for spec in self.program.graph_signature.output_specs), *self._call_arguments()):
             argument.name = names.get(argument.name, argument.name)
+        vars(self).pop("_kept_names", None)
 
     def erase(self, nodes: Iterable[Node], drops_tensors: bool) -> None:
         """Erases nodes in the order given, and then the layers, and perhaps the tensors, that only they named."""

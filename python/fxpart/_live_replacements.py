@@ -141,8 +141,8 @@ class Function:
         if name not in self._words:
             raise QueryError(f"the replacement asks for {name!r}, and the pattern captures no such name")
 
-    def draft(self, match: Match[Node]) -> Draft:
-        """Traces one call. The parameters are named after the captures."""
+    def trace(self, match: Match[Node]) -> Callable[[list[Node]], Draft]:
+        """Calls it, with the captures that its parameters name. The result completes the draft, given the outputs."""
         draft = Draft()
         recorder = _Recorder(draft)
         site = Site(**vars(match), _function=self)
@@ -156,7 +156,25 @@ class Function:
                 result = self._function(**given)
             if result is None:
                 raise Refusal("the function returned None")
-            return draft.finish(recorder.create_arg(result if isinstance(result, tuple | list) else (result,)))
+            returned = recorder.create_arg(result)
         except Exception as error:
             error.add_note(f"while replacing {', '.join(node.name for node in match.nodes)}; the graph is unchanged")
             raise
+        return lambda outputs: draft if draft.results else draft.finish(_results(returned, outputs, match, draft))
+
+
+def _results(returned: Any, outputs: list[Node], match: Match[Node], draft: Draft) -> list[Any]:
+    """One for each output. Where those unpack one matched call, the function returns what that call does."""
+    is_several = isinstance(returned, tuple | list)
+    results = list(returned) if is_several else [returned]
+    unpacked = {output.args[0] if output.target is operator.getitem else None for output in outputs}
+    indices = [output.args[-1] for output in outputs] if len(unpacked) == 1 and unpacked <= set(match.nodes) else []
+    if indices and all(isinstance(index, int) for index in indices):
+        if is_several and all(-len(results) <= index < len(results) for index in indices):
+            return [results[index] for index in indices]
+        if isinstance(returned, Node) and len(outputs) > 1:
+            return [draft.graph.call_function(operator.getitem, (returned, index)) for index in indices]
+    if len(results) != len(outputs):
+        names = ", ".join(output.name for output in outputs)
+        raise QueryError(f"the replacement returns {len(results)} values, in place of {names}")
+    return results

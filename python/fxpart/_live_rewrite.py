@@ -49,7 +49,10 @@ def rewrite(
     notes = []
     if recipes and pattern is None and replacement is None and not guards and not options:
         for recipe, name, step in [step for one in recipes for step in _native.steps_of_recipe(encode_recipe(one))]:
-            rewriter.follow(step, filter_fn, recipe, name)
+            try:
+                rewriter.follow(step, filter_fn, recipe, name)
+            except QueryError as error:
+                raise QueryError(f"recipe {recipe}, step {name}: {error}") from error
     elif pattern is not None and not recipes and (isinstance(replacement, str) or callable(replacement)):
         search = _search(pattern, filter_fn, {**options})
         if isinstance(replacement, str):
@@ -87,7 +90,7 @@ class _Rewriter:
 
     def _run(self, ask: Callable[[Accept], Any], recipe: str, name: str, function: Function | None = None) -> None:
         edit = Pass(owner=self.owner, hazards=self.hazards, is_judged=function is None)
-        drafts: dict[Members, Draft] = {}
+        drafts: dict[Members, Callable[[list[Node]], Draft]] = {}
         skipped: list[tuple[list[Node], str]] = []
         swept: list[Node] = []
 
@@ -95,7 +98,7 @@ class _Rewriter:
             members = tuple(match.nodes)
             if function is not None and members not in drafts and members not in edit.refused:
                 try:
-                    drafts[members] = function.draft(match)
+                    drafts[members] = function.trace(match)
                 except Refusal as refusal:
                     edit.refused[members] = str(refusal)
             return members not in edit.refused
@@ -104,10 +107,7 @@ class _Rewriter:
             replacements, skipped[:], swept[:] = ask(accept)
             changes = []
             for nodes, erased, outputs, before, calls, results in replacements:
-                draft = draft_of_calls(calls, results, nodes) if function is None else drafts[tuple(nodes)]
-                if len(draft.results) != len(outputs):
-                    names = ", ".join(node.name for node in outputs)
-                    raise QueryError(f"the replacement returns {len(draft.results)} values, in place of {names}")
+                draft = draft_of_calls(calls, results, nodes) if function is None else drafts[tuple(nodes)](outputs)
                 changes.append(Change(tuple(nodes), erased, outputs, before, draft))
             return changes
 

@@ -19,6 +19,8 @@ modules = [
   '_native.pyi',
   '_options.py',
   '_partitioner.py',
+  '_plan.py',
+  '_programs.py',
   '_replace_pattern.py',
   '_results.py',
   '_rewrites.py',

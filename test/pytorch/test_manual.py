@@ -1,4 +1,4 @@
-"""The sessions of docs/python.md and docs/executorch.md print what they show."""
+"""The sessions of the pages that need PyTorch print what they show."""
 
 import contextlib
 import doctest
@@ -13,6 +13,9 @@ class Manual(CommandTest):
 
     def test_the_executorch_page(self):
         self.check(ROOT / "docs" / "executorch.md", 10)
+
+    def test_the_page_on_live_rewrites(self):
+        self.check(ROOT / "docs" / "live-rewrites.md", 10)
 
     def check(self, page, statements):
         sessions = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))

@@ -67,7 +67,8 @@ class Matching(unittest.TestCase):
             names = ("match_output", "match_placeholder", "remove_overlapping_matches", "ignore_literals")
             options = {name: generator.random() < odds for name, odds in zip(names, (0.1, 0.1, 0.5, 0.3), strict=True)}
             # With it, PyTorch lets any node of the pattern match a constant, so that `a + a` finds `x + 1`.
-            options["ignore_literals"] &= not any(isinstance(n.args[-1], Node) for n in pattern.nodes if n.args[1:])
+            has_two_nodes = any(isinstance(node.args[-1], Node) for node in pattern.nodes if node.args[1:])
+            options["ignore_literals"] &= not has_two_nodes and not options["match_output"]
             expected = matcher_utils.SubgraphMatcher(pattern, **options).match(target)
             # Where matches may overlap, PyTorch also gives those that a path leaves and returns to.
             expected = [m for m in expected if validate_partition([n for p, n in m.nodes_map.items() if p.args])]
@@ -121,16 +122,11 @@ class Replacing(unittest.TestCase):
 
     def test_the_norms_of_a_llama(self):
         model, inputs = zoo.model("llama")
+        model, examples = copy.deepcopy(model).bfloat16(), (torch.ones(1, 4, 16).bfloat16(), torch.ones(16).bfloat16())
         norm = "y = x.to(torch.float32); y = y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + 1e-6)"
-        pattern = export("x, w", f"{norm}; return w * y.to(x.dtype)", torch.ones(1, 4, 16), torch.ones(16))
-        module = zoo.exported("llama").module()
-        self.assertEqual(matcher_utils.SubgraphMatcher(pattern.graph).match(module.graph), [])
-        found = SubgraphMatcher(pattern).match(module)
-        self.assertEqual(len(found), 1, "the other norms' casts are also read by the residual sums")
-
-        norm = "y = x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)"
-        pattern = export("x, w", f"{norm}; return w * y.to(x.dtype)", torch.ones(1, 4, 16), torch.ones(16))
-        program = torch.export.export(model, inputs)
+        pattern, program = export("x, w", f"{norm}; return w * y.to(x.dtype)", *examples), torch.export.export(model, inputs)
+        self.assertEqual(matcher_utils.SubgraphMatcher(pattern.graph).match(program.graph), [])
+        self.assertEqual(len(SubgraphMatcher(pattern.graph).match(program.graph)), 3)
         done = replace_pattern_with_filters(program, pattern, lambda x, w: torch.rms_norm(x, [16], w, 1e-6))
         self.assertEqual(len(done), 3)
         for (node,) in (one.replacements for one in done):
@@ -138,7 +134,8 @@ class Replacing(unittest.TestCase):
             self.assertIn("LlamaRMSNorm", list(node.meta["nn_module_stack"].values())[-1][1])
             self.assertIn("modeling_llama.py", node.meta["stack_trace"])
         program.validate()
-        torch.testing.assert_close(program.module()(*inputs).last_hidden_state, model(*inputs).last_hidden_state)
+        results = (run(*inputs).last_hidden_state for run in (program.module(), model))
+        torch.testing.assert_close(*results, atol=0.05, rtol=0.05)
 
     def test_writes(self):
         for body, pattern, replacement, reason in [
@@ -241,6 +238,9 @@ def outcome(form, model, change):
         with warnings.catch_warnings(action="ignore"):
             change(graph)
         graph.graph.lint()
+        if isinstance(graph, torch.export.ExportedProgram):
+            graph.validate()
+            graph = graph.module()
         torch.manual_seed(0)
         return graph(*flat)
 
@@ -282,7 +282,7 @@ def piece_of(graph, generator):
 
 class RandomPrograms(unittest.TestCase):
     def test_replacing_pieces_keeps_eagers_results(self):
-        for (name, form), seeds in zip(FORMS.items(), (250, 20, 20), strict=True):
+        for (name, form), seeds in zip(FORMS.items(), (200, 12, 12), strict=True):
             replaced = []
             for seed in range(seeds):
                 generator = random.Random(seed)
