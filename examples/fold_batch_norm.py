@@ -10,7 +10,15 @@ aten.batch_norm(aten.conv2d(x, weight, bias?, stride: _, padding: _, dilation: _
 """
 
 
-def fold(match, x, stride, padding, dilation, groups, eps):
+def fold(
+    match: fxpart.fx.Site,
+    x: torch.Tensor,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    groups: int,
+    eps: float,
+) -> torch.Tensor:
     """`x` is traced. The weights are real tensors, so their arithmetic runs now and its results become new weights."""
     weight, bias, gamma, beta, mean, variance = map(match.stored, "weight bias gamma beta mean variance".split())
     scale = (variance + eps).rsqrt() * (1 if gamma is None else gamma)

@@ -9,6 +9,12 @@ import torch
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
+TRACED = {
+    *("val", "example_value", "tensor_meta", "unbacked_bindings", "from_node", "seq_nr"),
+    *("nn_module_stack", "stack_trace", "source_fn_stack", "torch_fn"),
+}
+"""The metadata that describes how a replacement was traced, and would be wrong in the graph that gets it."""
+
 
 class Refusal(Exception):
     """Leaves one match alone. Its text is the reason."""
@@ -68,6 +74,7 @@ class Draft:
                     continue
                 target = self.hold(held, name)
             copies[node] = self.graph.create_node(node.op, target, args, kwargs, type_expr=node.type)
+            copies[node].meta = {key: value for key, value in node.meta.items() if key not in TRACED}
         return copies
 
     def finish(self, results: Sequence[object]) -> Draft:

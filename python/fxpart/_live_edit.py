@@ -46,7 +46,7 @@ class Pass:
     """By output of a match, what took its place."""
 
     def run(self, plan: Callable[[], list[Change]]) -> list[Change]:
-        """`plan` places the matches that are not refused. Places depend on each other, so a refusal means a new plan."""
+        """`plan` places the matches that are not refused. Places depend on each other, so a refusal plans anew."""
         while changes := plan():
             count = len(self.refused)
             values = Values(self.hazards.position)

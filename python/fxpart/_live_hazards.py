@@ -58,7 +58,12 @@ class Hazards:
         """The assertions, and the calls without effects that are made only for them."""
         checks: set[Node] = set(_native.assertions(self.snapshot))
         for node in reversed(self.position) if checks else ():
-            if node.op.startswith("call_") and node.users and checks >= node.users.keys() and node not in self.effectful:
+            if (
+                node.op.startswith("call_")
+                and node.users
+                and checks >= node.users.keys()
+                and node not in self.effectful
+            ):
                 checks.add(node)
         return checks
 
@@ -66,7 +71,11 @@ class Hazards:
     def _mutated(self) -> set[Node]:
         inputs = {mutation.input for mutation in self.effects.mutations}
         shared = (node for group in self.effects.storage_groups if not inputs.isdisjoint(group) for node in group)
-        return {*inputs, *shared, *(effect.node for effect in self.effects.side_effects if effect.kind == "layer_state")}
+        return {
+            *inputs,
+            *shared,
+            *(effect.node for effect in self.effects.side_effects if effect.kind == "layer_state"),
+        }
 
     def may_change(self, node: Node) -> bool:
         """Whether a run may change a weight, or the state of the layer that a node calls."""
@@ -186,7 +195,9 @@ class Observers:
             for node in shared:
                 is_held = self._storage(node) in self._returned or not self._storage(node).op.startswith("call_")
                 if is_held and self._storage(node) is not self._storage(output):
-                    return f"{output.name} is returned, and would share storage with {node.name}, which the caller holds"
+                    return (
+                        f"{output.name} is returned, and would share storage with {node.name}, which the caller holds"
+                    )
         return ""
 
     def _storage(self, node: Node) -> Node:

@@ -113,7 +113,9 @@ class Owner:
         with graph.inserting_before(next(itertools.islice(graph.nodes, index, None))):
             node = graph.placeholder(f"{kind.name[0].lower()}_{name}")
         node.target = node.name
-        specs.insert(index, InputSpec(kind, TensorArgument(node.name), name, True if kind == InputKind.BUFFER else None))
+        specs.insert(
+            index, InputSpec(kind, TensorArgument(node.name), name, True if kind == InputKind.BUFFER else None)
+        )
         self.program.state_dict[name] = tensor
         return node
 

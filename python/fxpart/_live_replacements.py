@@ -70,7 +70,9 @@ def _target(name: str) -> Any:
         raise QueryError(f"this PyTorch has no operator {name}; import the module that defines it") from None
 
 
-def draft_of_calls(calls: list[tuple[str, list[Any], dict[str, Any]]], results: list[Any], members: list[Node]) -> Draft:
+def draft_of_calls(
+    calls: list[tuple[str, list[Any], dict[str, Any]]], results: list[Any], members: list[Node]
+) -> Draft:
     """The draft of the calls that the library planned for an expression."""
     draft = Draft()
     made: list[Node] = []
@@ -91,7 +93,7 @@ class Site(Match[Node]):
     _function: Function = field(kw_only=True, repr=False)
 
     def stored(self, name: str) -> Any:
-        """A copy of the weight that was captured as `name`, or the layer of a traced call. None if nothing was captured.
+        """A copy of the weight that was captured as `name`, or the layer of a traced call. None if it is absent.
 
         If the model holds no such thing, or the graph may change it, the match is left alone.
         """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
@@ -16,7 +16,7 @@ from ._live_edit import Change, Members, Pass
 from ._live_hazards import Hazards
 from ._live_owner import Owner
 from ._live_replacements import Function, draft_of_calls
-from ._matches import Match, _search, find_matches
+from ._matches import Match, MatchOptions, _search, find_matches
 from ._options import Config, Filter, several
 from ._rewrites import ReplacedMatch, RewriteOptions, Rewritten, SkippedMatch, StepReport, encode_recipe
 
@@ -54,7 +54,7 @@ def rewrite(
             except QueryError as error:
                 raise QueryError(f"recipe {recipe}, step {name}: {error}") from error
     elif pattern is not None and not recipes and (isinstance(replacement, str) or callable(replacement)):
-        search = _search(pattern, filter_fn, {**options})
+        search = _search(pattern, filter_fn, cast(MatchOptions, options))
         if isinstance(replacement, str):
             rewriter.follow(_native.step_of_expression(pattern, replacement, guards, search), filter_fn)
         elif guards:

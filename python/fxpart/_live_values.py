@@ -51,7 +51,9 @@ def is_operator_call(node: Node) -> bool:
 
 def _unpacks(node: Node) -> bool:
     """Whether it picks one result of an operator, and does not index a tensor."""
-    schema = getattr(getattr(node.args[0], "target", None), "_schema", None) if node.target is operator.getitem else None
+    schema = (
+        getattr(getattr(node.args[0], "target", None), "_schema", None) if node.target is operator.getitem else None
+    )
     return schema is not None and [str(result.type) for result in schema.returns] != ["Tensor"]
 
 

@@ -103,7 +103,9 @@ def replace_pattern_with_filters(
 def _data_checks(nodes: Iterable[Node], checks: set[Node]) -> list[Node]:
     """The assertions that say more than what type a tensor has, or what shapes the inputs."""
     idle = ("_assert_tensor_metadata", "_guards_fn")
-    return [node for node in nodes if node in checks and not node.users and not any(s in str(node.target) for s in idle)]
+    return [
+        node for node in nodes if node in checks and not node.users and not any(s in str(node.target) for s in idle)
+    ]
 
 
 def _traced(given: object, name: str) -> Graph:

@@ -131,7 +131,9 @@ py::tuple plan_live_pattern(py::handle owner, const std::string& text, const py:
 
 /// The table of a report that the package made itself.
 py::str live_report_table(py::handle report) {
-  const auto text = [](py::handle record, const char* name) { return std::string(py::str(record.attr(name))); };
+  const auto text = [](py::handle record, const char* name) {
+    return std::string(py::str(record.attr(name)));
+  };
   const auto read_match = [&](py::handle match) -> RewrittenMatch {
     return {text(match, "graph"), text(match, "module"), to_strings(match.attr("nodes"))};
   };

@@ -124,7 +124,10 @@ class Replacing(unittest.TestCase):
         model, inputs = zoo.model("llama")
         model, examples = copy.deepcopy(model).bfloat16(), (torch.ones(1, 4, 16).bfloat16(), torch.ones(16).bfloat16())
         norm = "y = x.to(torch.float32); y = y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + 1e-6)"
-        pattern, program = export("x, w", f"{norm}; return w * y.to(x.dtype)", *examples), torch.export.export(model, inputs)
+        pattern, program = (
+            export("x, w", f"{norm}; return w * y.to(x.dtype)", *examples),
+            torch.export.export(model, inputs),
+        )
         self.assertEqual(matcher_utils.SubgraphMatcher(pattern.graph).match(program.graph), [])
         self.assertEqual(len(SubgraphMatcher(pattern.graph).match(program.graph)), 3)
         done = replace_pattern_with_filters(program, pattern, lambda x, w: torch.rms_norm(x, [16], w, 1e-6))
@@ -176,6 +179,13 @@ class Replacing(unittest.TestCase):
         torch.export.save(program, file := io.BytesIO())
         for result in (module(x), torch.export.load(file).module()(x)):
             torch.testing.assert_close(result, replacement(replacement(x)) + 1)
+
+    def test_a_replacements_annotations_are_kept(self):
+        replacement = export("x", "return x.cos()", torch.ones(5)).module()
+        replacement.graph.output_node().all_input_nodes[0].meta["mark"] = 1
+        module = export("x", "return x.sin()", torch.ones(2)).module()
+        ((node,),) = (r.replacements for r in replace_pattern_with_filters(module, module, replacement))
+        self.assertEqual((node.meta["mark"], node.meta["val"].shape), (1, (2,)))
 
     def test_unnamed_constants_do_not_collide(self):
         module = symbolic_trace(lambda x: x.neg() + torch.tensor(1.0))
@@ -248,7 +258,7 @@ def outcome(form, model, change):
 
 
 def piece_of(graph, generator):
-    """Some neighbouring calls as a pattern, and as a replacement that computes the same with other copies and writes."""
+    """Some neighbouring calls as a pattern, and a replacement that computes the same with other copies and writes."""
     calls = [node for node in graph.nodes if node.op in ("call_function", "call_method")]
     calls = [node for node in calls if node.users and "assert" not in node.name]
     chosen = {generator.choice(calls)}
