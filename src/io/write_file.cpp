@@ -135,14 +135,14 @@ fs::path hidden_name_in(const fs::path& folder) {
 }
 
 /// The file that will take another's place. It is removed unless it gets there.
-class Replacement {
+class FileReplacement {
  public:
-  explicit Replacement(const fs::path& folder) : path_(hidden_name_in(folder)) {}
-  ~Replacement() {
+  explicit FileReplacement(const fs::path& folder) : path_(hidden_name_in(folder)) {}
+  ~FileReplacement() {
     if (exists_) ::unlink(path_.c_str());
   }
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
+  FileReplacement(const FileReplacement&) = delete;
+  FileReplacement& operator=(const FileReplacement&) = delete;
 
   /// As `fill`. Where the system can, the file gets its name only once it is whole, so that not even a kill
   /// leaves part of it.
@@ -282,7 +282,7 @@ void write_file(const fs::path& file, std::string_view content, const WriteOptio
     const auto [target, old, is_descriptor, is_special] = find_destination(file, options);
     if (is_descriptor) return write_to_descriptor(target, content);
     if (is_special) return open_and_write(target, 0, content);
-    Replacement replacement(target.parent_path());
+    FileReplacement replacement(target.parent_path());
     const auto produce = [&](int descriptor) {
       write_all(descriptor, content);
       require_success(::fsync(descriptor) == 0);
@@ -301,7 +301,7 @@ void stream_file(const fs::path& file, const Producer& produce, const WriteOptio
     const auto [target, old, is_descriptor, is_special] = find_destination(file, options);
     if (is_descriptor || is_special)
       refuse_to_write(file, "an archive goes to a regular file, and this is none");
-    Replacement replacement(target.parent_path());
+    FileReplacement replacement(target.parent_path());
     const auto produce_safely = [&, is_replacing = old.has_value()](int descriptor) {
       produce(descriptor);
       if (is_replacing) require_success(::fsync(descriptor) == 0);
