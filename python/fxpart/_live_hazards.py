@@ -189,9 +189,11 @@ class Observers:
 
     def exposure(self, outputs: list[Node], new: Footprint) -> str:
         """Why the caller might get two tensors that share storage, where it had two apart. Empty if it cannot."""
-        for output, shared in zip(outputs, new.shared, strict=True):
+        for output, shared, holds_state in zip(outputs, new.shared, new.holds_state, strict=True):
             if new.has_unknown_calls or self._storage(output) not in self._returned:
                 continue
+            if holds_state:
+                return f"{output.name} is returned, and would share storage with a weight"
             for node in shared:
                 is_held = self._storage(node) in self._returned or not self._storage(node).op.startswith("call_")
                 if is_held and self._storage(node) is not self._storage(output):

@@ -80,6 +80,10 @@ class Owner:
             is_declared = self.is_pinned(output) or any(user.op == "output" for user in output.users)
             if self.program is not None and is_declared and not isinstance(result, Node):
                 raise Refusal(f"the program returns {output.name}, which would become a constant")
+        if self.program is not None and self.program.dialect != "TRAINING":
+            for node in draft.nodes:
+                if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
+                    raise Refusal(f"{node.target} works in place, and the program is functional")
         is_nested = erased[0].graph is not self.module.graph
         if self.program is not None and is_nested and any(node.op == "get_attr" for node in draft.nodes):
             raise Refusal("the replacement has a tensor of its own, and a nested graph of a program holds no state")

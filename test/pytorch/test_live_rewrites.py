@@ -218,6 +218,11 @@ class Functions(unittest.TestCase):
                 self.assertRegex(reasons(rewrite(program, "y: sin(x)", function))[0], reason)
                 self.assertEqual(str(program), code)
 
+    def test_a_program_stays_functional_and_keeps_its_weights_to_itself(self):
+        program = export("x", "return x.sin()", torch.ones(2)).run_decompositions()
+        self.assertIn("is functional", reasons(rewrite(program, "sin(x)", lambda x: x.clone().sin_()))[0])
+        self.assertIn("with a weight", reasons(rewrite(program, "sin(x)", lambda: torch.ones(2)))[0])
+
     def test_a_function_that_raises_changes_nothing(self):
         program = export("x", "return x.sin().sin()", torch.ones(2))
         code, divisors = str(program), [0, 1]
