@@ -69,6 +69,10 @@ class Pass:
         members = list(change.members)
         if gone := set(change.erased).intersection(change.draft.inputs.values()):
             raise Refusal(f"the replacement reads {min(node.name for node in gone)}, which it would replace")
+        for kept in members:
+            # A replacement that makes such a value again would miss the write.
+            if kept not in change.erased and kept in self.hazards.writer_of:
+                raise Refusal(f"{self.hazards.writer_of[kept].name} writes {kept.name}, which is shared")
         key = next(filter(None, map(key_of, [*members, *change.draft.inputs.values()])), None)
         is_program = self.owner.program is not None
         if is_program and (key is None or values.mode is None):

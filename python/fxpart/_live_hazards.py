@@ -86,6 +86,15 @@ class Hazards:
         others = (f"{other.target}." for other in self._mutated if other.op in ("get_attr", "call_module"))
         return node.op != "placeholder" and any(other.startswith(path) or path.startswith(other) for other in others)
 
+    @cached_property
+    def writer_of(self) -> dict[Node, Node]:
+        """For each value whose storage is written, a call that writes it."""
+        writers = {effect.input: effect.node for effect in self.effects.writes}
+        for group in self.effects.storage_groups:
+            if writer := next((writers[node] for node in group if node in writers), None):
+                writers |= dict.fromkeys(group, writer)
+        return writers
+
     def of_fusing(self, members: list[Node]) -> str:
         """The first ordering that running the calls as one step would break. Empty if there is none."""
         return _native.first_hazard(self.snapshot, members) if self.ordered_before else ""

@@ -118,6 +118,11 @@ class Expressions(unittest.TestCase):
             edge.exported_program().validate()
             self.assertIn("edge._ops.aten.tanh", str(edge.exported_program().graph))
 
+    def test_a_shared_value_that_is_overwritten_is_not_made_again(self):
+        for replacement in ("aten.mul.Tensor(aten.sin.default(a), b)", lambda a, b: a.sin() * b):
+            program = export("x", "s = x.sin(); s[0].add_(1); return s * x", torch.ones(2))
+            self.assertIn("add_ writes", reasons(rewrite(program, "mul(sin(a){shared}, b)", replacement))[0])
+
     def test_no_match_is_explained(self):
         report = rewrite(trace("x, y", "return x * y.sigmoid()"), SILU, lambda x: x)
         self.assertIn("x must be one node", report.notes[-1])
@@ -275,7 +280,7 @@ class RandomPrograms(unittest.TestCase):
 
                 def change(graph, generator=generator, reports=reports):
                     for pattern, *replacements in generator.sample(RULES, len(RULES)):
-                        reports.append(rewrite(graph, pattern, generator.choice(replacements)))
+                        reports.append(rewrite(graph, pattern, generator.choice(replacements), operators_only=True))
                     rewrite(graph, recipes=["cleanup"])
 
                 with self.subTest(form=name, seed=seed):

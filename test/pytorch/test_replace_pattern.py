@@ -69,7 +69,10 @@ class Matching(unittest.TestCase):
             # With it, PyTorch lets any node of the pattern match a constant, so that `a + a` finds `x + 1`.
             has_two_nodes = any(isinstance(node.args[-1], Node) for node in pattern.nodes if node.args[1:])
             options["ignore_literals"] &= not has_two_nodes and not options["match_output"]
-            expected = matcher_utils.SubgraphMatcher(pattern, **options).match(target)
+            try:
+                expected = matcher_utils.SubgraphMatcher(pattern, **options).match(target)
+            except KeyError:  # The graph has no call like one of the pattern's outputs.
+                expected = []
             # Where matches may overlap, PyTorch also gives those that a path leaves and returns to.
             expected = [m for m in expected if validate_partition([n for p, n in m.nodes_map.items() if p.args])]
             self.assertEqual(SubgraphMatcher(pattern, **options).match(target), expected, f"seed {seed}")
@@ -225,7 +228,7 @@ class Replacing(unittest.TestCase):
 STATEMENTS = [
     *("{new} = {}.sin()", "{new} = {} * {}", "{new} = {} - {}", "{new} = {}.clone()", "{new} = {}.clone()"),
     *("{new} = {}.t()", "{new} = {}[:]", "{new} = {}.contiguous()", "{new} = {}.chunk(1)[0]", "{new} = {}.float()"),
-    *("{new} = {}.tanh_()", "{}.mul_(0.5)", "{}[0].add_(1)", "{new} = torch.rand_like({})", "{new} = {} + self.total"),
+    *("{new} = {}.tanh_()", "{}.mul_(0.5)", "{}[0].add_(1)", "{new} = torch.rand_like({}, memory_format=torch.contiguous_format)", "{new} = {} + self.total"),
     *("self.total.add_({}.mean())", "{new} = torch.sort({})[0]", "{new} = {}.sigmoid()"),
 ]
 
