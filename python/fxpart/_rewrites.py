@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypedDict, Unpack
+from typing import TypedDict, Unpack, cast
 
 from . import _native
 from ._graph import Graph, Node
-from ._matches import _search
+from ._matches import MatchOptions, _search
 from ._options import Config, Filter, encode_config, several
 from ._results import Report
 
@@ -105,11 +105,10 @@ def rewrite(
     if unknown := options.keys() - RewriteOptions.__optional_keys__:
         raise TypeError(f"{min(unknown)} is no option; they are {', '.join(RewriteOptions.__annotations__)}")
     guards, recipes = several(guards, "guards"), several(recipes, "recipes")
-    result: Rewritten
     if recipes and pattern is None and replacement is None and not guards and not options:
         core, result = _native.rewrite_by_recipes(graph, list(map(encode_recipe, recipes)), filter_fn)
     elif pattern is not None and isinstance(replacement, str) and not recipes:
-        search = _search(pattern, filter_fn, {**options})
+        search = _search(pattern, filter_fn, cast(MatchOptions, options))
         core, result = _native.rewrite_by_pattern(graph, pattern, replacement, guards, search)
     else:
         raise TypeError("give the texts of a pattern and a replacement, with any guards and options, or else recipes")

@@ -192,14 +192,16 @@ TEST_CASE("a view after a replacement gets strides that it can take") {
                           " : float32[4, 4]\n s = sin(a) : float32[4, 4]\n" + readers,
                       "sin(x)", replacement);
   };
-  const std::string viewed = "v = view(s, [16])\n return v";
-  const std::string turned = "t = t(s)\n v = view(t, [16])\n return v";
+  const std::string viewed = "v = view(s, [16]) : float32[16]\n return v";
+  const std::string turned = "t = t(s) : float32[4, 4]\n v = view(t, [16]) : float32[16]\n return v";
   CHECK(replace_sin("neg(x)", turned, "aten.cos.default(x)") == Contains("t = t(cos)"));
   CHECK(replace_sin("neg(x)", "return s", "aten.t.default(x)") == Contains("return [t]"));
   CHECK(replace_sin("neg(x)", viewed, "aten.mm.default(x, x)") == Contains("v = view(mm, [16])"));
   CHECK(replace_sin("neg(x)", viewed, "aten.t.default(x)") ==
         Contains("contiguous = contiguous(t); v = view(contiguous"));
   CHECK(replace_sin("mm(x, x)", turned, "aten.mm.default(x, x)") == Contains("t = t(mm)"));
+  CHECK(replace_sin("neg(x)", "r = rand_like(s)\n return r", "aten.mm.default(x, x)") ==
+        Contains("r depends on the strides"));
   CHECK(replace_sin("neg(x)", turned, "aten.mm.default(x, x)") ==
         "v depends on the strides of s, and the replacement's may differ");
 }
