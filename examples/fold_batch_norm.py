@@ -20,7 +20,8 @@ def fold(
     eps: float,
 ) -> torch.Tensor:
     """`x` is traced. The weights are real tensors, so their arithmetic runs now and its results become new weights."""
-    weight, bias, gamma, beta, mean, variance = map(match.stored, "weight bias gamma beta mean variance".split())
+    weight, bias = match.stored("weight"), match.stored("bias")
+    gamma, beta, mean, variance = map(match.stored, ["gamma", "beta", "mean", "variance"])
     scale = (variance + eps).rsqrt() * (1 if gamma is None else gamma)
     shift = ((0 if bias is None else bias) - mean) * scale + (0 if beta is None else beta)
     return torch.conv2d(x, weight * scale.view(-1, 1, 1, 1), shift, stride, padding, dilation, groups)

@@ -228,7 +228,13 @@ class Replacing(unittest.TestCase):
 STATEMENTS = [
     *("{new} = {}.sin()", "{new} = {} * {}", "{new} = {} - {}", "{new} = {}.clone()", "{new} = {}.clone()"),
     *("{new} = {}.t()", "{new} = {}[:]", "{new} = {}.contiguous()", "{new} = {}.chunk(1)[0]", "{new} = {}.float()"),
-    *("{new} = {}.tanh_()", "{}.mul_(0.5)", "{}[0].add_(1)", "{new} = torch.rand_like({}, memory_format=torch.contiguous_format)", "{new} = {} + self.total"),
+    *(
+        "{new} = {}.tanh_()",
+        "{}.mul_(0.5)",
+        "{}[0].add_(1)",
+        "{new} = torch.rand_like({}, memory_format=torch.contiguous_format)",
+        "{new} = {} + self.total",
+    ),
     *("self.total.add_({}.mean())", "{new} = torch.sort({})[0]", "{new} = {}.sigmoid()"),
 ]
 
