@@ -77,6 +77,7 @@ PYBIND11_MODULE(_native, module) {
   bind_graph(module);
   bind_programs(module);
   bind_live(module);
+  bind_live_rewrites(module);
   bind_sources(module);
   bind_matches(module);
   bind_rewrites(module);

@@ -17,6 +17,9 @@ class Manual(CommandTest):
     def test_the_programs_page(self):
         self.check(ROOT / "docs" / "programs.md", 10)
 
+    def test_the_page_on_live_rewrites(self):
+        self.check(ROOT / "docs" / "live-rewrites.md", 10)
+
     def check(self, page, statements):
         sessions = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))
         (self.folder / "examples").symlink_to(ROOT / "examples")
