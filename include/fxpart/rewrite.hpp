@@ -41,7 +41,8 @@ class Expression {
 
 struct RewriteOptions {
   /// Its `allow_escapes`, `allow_non_convex` and `non_overlapping` are not read. A rewrite decides those.
-  MatchOptions match{};
+  /// A decomposed call is known only by metadata, and its arguments are guessed, so matching one is opt-in.
+  MatchOptions match{.operators_only = true};
   /// Asked about each match that is free and has a place. One that it rejects is left alone.
   std::function<bool(const Match&)> accept{};
 };

@@ -54,7 +54,7 @@ def rewrite(
             except QueryError as error:
                 raise QueryError(f"recipe {recipe}, step {name}: {error}") from error
     elif pattern is not None and not recipes and (isinstance(replacement, str) or callable(replacement)):
-        search = _search(pattern, filter_fn, cast(MatchOptions, options))
+        search = _search(pattern, filter_fn, cast(MatchOptions, {"operators_only": True, **options}))
         if isinstance(replacement, str):
             rewriter.follow(_native.step_of_expression(pattern, replacement, guards, search), filter_fn)
         elif guards:

@@ -95,7 +95,7 @@ def rewrite(
 
     A recipe is a built-in one's name, a file or a dictionary. `guards` are comparisons that a match must pass, such
     as `dtype(w) == dtype(x)`. `filter_fn` judges the matched calls; a function is not asked about those that an
-    earlier step made. The other options are those of `find_matches`.
+    earlier step made. The other options are those of `find_matches`, but `operators_only` is on by default.
     """
     if not isinstance(graph, Graph):
         hint = (
@@ -108,7 +108,7 @@ def rewrite(
     if recipes and pattern is None and replacement is None and not guards and not options:
         core, result = _native.rewrite_by_recipes(graph, list(map(encode_recipe, recipes)), filter_fn)
     elif pattern is not None and isinstance(replacement, str) and not recipes:
-        search = _search(pattern, filter_fn, cast(MatchOptions, options))
+        search = _search(pattern, filter_fn, cast(MatchOptions, {"operators_only": True, **options}))
         core, result = _native.rewrite_by_pattern(graph, pattern, replacement, guards, search)
     else:
         raise TypeError("give the texts of a pattern and a replacement, with any guards and options, or else recipes")

@@ -44,7 +44,8 @@ Recipe parse_recipe(std::string_view json) {
                 .description = std::string(root.string_of("description"))};
   const std::vector<std::string> definitions = read_definitions(root);
   for (const JsonField& field : root["steps"].items())
-    recipe.steps.push_back(read_recipe_step(field, definitions, flag_of(root, "operators_only")));
+    recipe.steps.push_back(read_recipe_step(field, definitions,
+                                            !root.find("operators_only") || flag_of(root, "operators_only")));
   if (recipe.steps.empty()) root["steps"].expected("one step or more");
   return recipe;
 }

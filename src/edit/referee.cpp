@@ -92,6 +92,22 @@ std::string Referee::object_to_autocast(const Replacement& replacement) const {
   return {};
 }
 
+/// A matched call may stay because something else reads it. A replacement that goes around it computes it
+/// again, and so would miss a write to its value, or see a later write to its input.
+std::string Referee::object_to_recomputing(const Replacement& replacement) const {
+  if (replacement.erased.size() == replacement.match.nodes.size()) return {};
+  const std::vector<Node> inputs = inputs_of(replacement);
+  const auto is_read = [&](Node node) { return std::ranges::binary_search(inputs, node); };
+  for (const Node kept : replacement.match.nodes) {
+    if (is_erased_by(replacement, kept) || operators_[kept].role == Role::assertion) continue;
+    if (is_read(kept) && std::ranges::none_of(kept.inputs(), is_read)) continue;
+    const auto is_changed = [&](Node node) { return sharing_.is_written_after(node, kept); };
+    if (is_changed(kept) || std::ranges::any_of(kept.inputs(), is_changed))
+      return fmt::format("{} is shared, and it or its input is written afterwards", kept.name());
+  }
+  return {};
+}
+
 /// PyTorch refuses to load a functionalized program that has a call that writes.
 std::string Referee::object_to_dialect(const Replacement& replacement) const {
   const std::string& dialect = graph_.provenance().dialect;
@@ -132,6 +148,7 @@ std::string Referee::objection(Replacement& replacement) {
   if (!reason.empty() || changes_nothing(replacement)) return reason;
   reason = object_to_autocast(replacement);
   if (reason.empty()) reason = object_to_dialect(replacement);
+  if (reason.empty()) reason = object_to_recomputing(replacement);
   if (reason.empty()) reason = sharing_.objection(replacement);
   if (!reason.empty() || replacement.results.empty()) return reason;
   if (!layouts_) layouts_.emplace(graph_, context_, sharing_, callees_);

@@ -36,6 +36,7 @@ class Referee {
   [[nodiscard]] bool changes_nothing(const Replacement& replacement) const;
   [[nodiscard]] std::string object_to_autocast(const Replacement& replacement) const;
   [[nodiscard]] std::string object_to_dialect(const Replacement& replacement) const;
+  [[nodiscard]] std::string object_to_recomputing(const Replacement& replacement) const;
   std::string complete_values(Replacement& replacement) const;
 
   const Graph& graph_;

@@ -85,9 +85,9 @@ Node Sharing::merged_storage_of(Node node) const {
   return storage;
 }
 
-bool Sharing::is_written_after(Node node) const {
-  const Node writer = storages_[storage_of(node).index()].last_writer;
-  return writer && writer > node;
+bool Sharing::is_written_after(Node value, Node call) const {
+  const Node writer = storages_[storage_of(value).index()].last_writer;
+  return writer && writer > call;
 }
 
 bool Sharing::shows_whether_it_copies(Node call) const {

@@ -29,7 +29,8 @@ class Sharing {
 
   /// Whether the node's value may live in the storage of an earlier one.
   [[nodiscard]] bool may_be_view(Node node) const { return storage_of(node) != node; }
-  [[nodiscard]] bool is_written_after(Node node) const;
+  [[nodiscard]] bool is_written_after(Node node) const { return is_written_after(node, node); }
+  [[nodiscard]] bool is_written_after(Node value, Node call) const;
   /// Whether the call either copies or returns its argument, as `contiguous` does, and it would show which.
   [[nodiscard]] bool shows_whether_it_copies(Node call) const;
   [[nodiscard]] bool draws(Node call) const;

@@ -280,7 +280,7 @@ class RandomPrograms(unittest.TestCase):
 
                 def change(graph, generator=generator, reports=reports):
                     for pattern, *replacements in generator.sample(RULES, len(RULES)):
-                        reports.append(rewrite(graph, pattern, generator.choice(replacements), operators_only=True))
+                        reports.append(rewrite(graph, pattern, generator.choice(replacements)))
                     rewrite(graph, recipes=["cleanup"])
 
                 with self.subTest(form=name, seed=seed):

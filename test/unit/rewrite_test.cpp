@@ -37,6 +37,25 @@ TEST_CASE("an expression has calls, constants, lists, keywords, captures and nam
                    "aten.linear.default(w, x, b)") == "linear = linear(x, x, None); return [linear]");
 }
 
+TEST_CASE("a shared call is not computed again across a write") {
+  constexpr std::string_view pattern = "mul(s: sin(a){shared}, b)";
+  for (const std::string written : {"s", "x"}) {
+    const std::string graph = "x = input\n y = input\n s = sin(x)\n v = view(" + written +
+                              ", [4])\n w = relu_(v)\n z = mul.Tensor(s, y)\n return z, s";
+    CHECK(outcome_of(graph, pattern, "aten.mul.Tensor(aten.sin.default(a), b)") ==
+          "s is shared, and it or its input is written afterwards");
+    CHECK(outcome_of(graph, pattern, "aten.div.Tensor(s, b)") == Contains("div = div.Tensor(s, y)"));
+  }
+}
+
+TEST_CASE("a bare name replaces a decomposed call only on request") {
+  const Graph graph = fixture("classifier.core.torch2.13");
+  Rewrite step{Pattern::parse("linear(x, w, b)"), Expression::parse("aten.linear.default(x, w, b)")};
+  CHECK(count_of_target(rewrite(graph, step).graph, "aten.linear.default") == 0);
+  step.options.match.operators_only = false;
+  CHECK(count_of_target(rewrite(graph, step).graph, "aten.linear.default") == 2);
+}
+
 TEST_CASE("a faulty expression is refused at its place, even without a match") {
   const auto fault = [](std::string_view text) {
     return message_of<PatternError>([&] { return outcome_of(one_relu, "sin(x)", text); });

@@ -25,6 +25,7 @@ Rewritten rewrite_by_pattern(Session& session) {
   Rewrite step{Pattern::parse(options.pattern), Expression::parse(options.replacement), options.guards};
   step.options.match = options.match;
   step.options.match.commutative = !options.exact_order;
+  step.options.match.operators_only = !options.decomposed;
   step.options.match.filter = session.filter();
   return rewrite(session.graph(), step, session.context());
 }
@@ -94,8 +95,8 @@ void add_editing(CLI::App& app, Options& options) {
   rewrite.flag("--exact-order", options.exact_order, "Do not swap the operands of add, mul and their like")
       .needs(pattern);
   rewrite
-      .flag("--operators-only", options.match.operators_only,
-            "Do not let a bare name match a decomposed call")
+      .flag("--decomposed", options.decomposed,
+            "Let a bare name match a decomposed call too, whose arguments are guessed")
       .needs(pattern);
   rewrite.number("--budget", options.match.budget,
                  "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")");

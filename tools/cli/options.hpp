@@ -55,6 +55,7 @@ struct Options {
   std::string pattern;
   std::string explain;
   bool exact_order = false;
+  bool decomposed = false;
   MatchOptions match;
   std::string preset;
   std::string mode;
