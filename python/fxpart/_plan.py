@@ -1,10 +1,12 @@
 """Runs the steps of a plan in PyTorch."""
 
 import json
+import math
 import os
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
 from torch.utils import _pytree as pytree
 
 from ._errors import InputError
@@ -49,6 +51,17 @@ def _read_plan(file: str) -> dict[str, Any]:
     return plan
 
 
+class _Arguments(dict[str, Any]):
+    """The one name that is no argument's is that of `forward`'s `**keywords`."""
+
+    def __init__(self, keywords: dict[str, Any], named: dict[str, Any]) -> None:
+        super().__init__(named)
+        self._keywords = keywords
+
+    def __missing__(self, name: str) -> dict[str, Any]:
+        return self._keywords
+
+
 class LoadedPlan(torch.nn.Module):  # type: ignore[misc]
     """`steps` holds a module for each step, and any of them may be replaced by one that is called alike."""
 
@@ -64,6 +77,20 @@ class LoadedPlan(torch.nn.Module):  # type: ignore[misc]
         for name in self.plan["outputs"]:
             last_use.pop(name, None)
         self._last_use = last_use
+        self._guards = [(guard, compile(guard, "<guard>", "eval")) for guard in self.plan.get("guards", ())]
+
+    def _check_guards(self, args: tuple[Any, ...], kwargs: dict[str, Any], flat: list[Any]) -> None:
+        """A guard calls the arguments `L`, by the names that the model's `forward` has for them."""
+        named = dict(zip(self.plan.get("forward_arg_names", ()), args, strict=False))
+        # Export spells out `*rest` as `rest_0`, `rest_1` and so on, and a guard may use either form.
+        gathered: dict[str, dict[int, Any]] = {}
+        for name, value in named.items():
+            if (parts := name.rpartition("_"))[2].isdecimal():
+                gathered.setdefault(parts[0], {})[int(parts[2])] = value
+        arguments = _Arguments(kwargs, {"flat_args": flat, **gathered, **named, **kwargs})
+        for guard, code in self._guards:
+            if not eval(code, {**SYMPY_INTERP, "math": math, "inf": math.inf, "L": arguments}):
+                raise AssertionError(f"Guard failed: {guard}")
 
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         if self._in_spec is None:
@@ -77,7 +104,9 @@ class LoadedPlan(torch.nn.Module):  # type: ignore[misc]
             raise TypeError(f"the arguments are not laid out as they were at export: {error}") from None
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        values = dict(zip(self.plan["inputs"], self._flatten(args, kwargs), strict=True))
+        flat = self._flatten(args, kwargs)
+        self._check_guards(args, kwargs, flat)
+        values = dict(zip(self.plan["inputs"], flat, strict=True))
         for number, (step, module) in enumerate(zip(self.plan["steps"], self.steps, strict=True)):
             values.update(zip(step["outputs"], module(*(values[name] for name in step["inputs"])), strict=True))
             for name in step["inputs"]:

@@ -56,13 +56,21 @@ class TypeFitter {
            (kind == ValueKind::scalar && text::is_one_of(type, {"bool", "SymBool"}));
   }
 
+  static bool is_device_name(std::string_view name) {
+    const std::size_t colon = name.find(':');
+    return (colon == text::npos || text::is_number(name.substr(colon + 1))) &&
+           text::is_one_of(name.substr(0, colon),
+                           {"cpu", "cuda", "ipu", "xpu", "hip", "ve", "fpga", "maia", "xla", "lazy", "vulkan",
+                            "mps", "meta", "hpu", "mtia", "privateuseone"});
+  }
+
   static bool fit_literal(Argument& argument, std::string_view type) {
     if (const auto* name = argument.get_if<std::string>(); name != nullptr && type == "Device")
       argument = Literal{*name};
     const auto* literal = argument.get_if<Literal>();
     if (literal == nullptr) return false;
     const std::string_view name = literal->text;
-    if (type == "Device") return !name.starts_with("torch.");
+    if (type == "Device") return is_device_name(name);
     if (type == "Layout") return name == "torch.strided" || name.starts_with("torch.sparse_");
     if (type == "MemoryFormat") {
       return text::is_one_of(name, {"torch.contiguous_format", "torch.preserve_format", "torch.channels_last",

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "edit/elementwise.hpp"
 #include "edit/evaluation.hpp"
 #include "fxpart/error.hpp"
 #include "support/text.hpp"
@@ -45,6 +46,8 @@ class ExpressionChecker {
 
   static void check_capture(const Term& term, std::span<const std::string> captures) {
     if (std::ranges::count(captures, term.name) > 0) return;
+    if (!lasting_dtype(term.name).empty())
+      throw QueryError(fmt::format("write the dtype as torch.{}", term.name));
     throw QueryError(fmt::format("the pattern does not capture {}; it captures {}", term.name,
                                  captures.empty() ? "nothing" : fmt::to_string(fmt::join(captures, ", "))));
   }
@@ -65,7 +68,7 @@ class ExpressionChecker {
 
   [[nodiscard]] const Schema& schema_of(const Term& call) const {
     if (const std::optional<Schema>& schema = callees_[call.name].schema) return *schema;
-    if (call.name.find('.') == text::npos)
+    if (text::is_one_of(text::qualifier(call.name), {"", "torch", "F", "torch.nn.functional"}))
       throw QueryError(
           fmt::format("write {} with its namespace and overload, as in aten.relu.default", call.name));
     throw QueryError(fmt::format("the schema of {} is unknown; give it among the schemas", call.name));

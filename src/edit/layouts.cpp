@@ -40,7 +40,8 @@ Flow flow_by_name(std::string_view target, std::string_view base) {
                "diagonal unfold einsum getitem getattr scaled_dot_product_attention"))
     return Flow::rearranges;
   if (family.starts_with("as_strided") ||
-      is_among(family, "sym_stride stride sym_storage_offset is_contiguous _reshape_alias"))
+      is_among(family,
+               "sym_stride stride sym_storage_offset is_contiguous _reshape_alias resize resize_as set"))
     return Flow::inspects;
   // Without an overload, as in a symbolic trace, the usual ones stand in.
   const bool is_elementwise = elementwise_rule(target) || is_cast_family(family) ||

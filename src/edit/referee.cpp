@@ -83,9 +83,10 @@ bool Referee::changes_nothing(const Replacement& replacement) const {
 std::string Referee::object_to_autocast(const Replacement& replacement) const {
   if (!under_autocast_.contains(&replacement.before.subgraph())) return {};
   for (const NewCall& call : replacement.calls) {
-    if (!callees_[call.target].is_converted_by_autocast ||
-        std::ranges::count(replacement.erased, call.target, &Node::target) > 0)
-      continue;
+    // An operator that takes its own place is converted as it was.
+    const bool is_like_for_like = replacement.outputs.size() == 1 && &call == &replacement.calls.back() &&
+                                  replacement.outputs.front().target() == call.target;
+    if (!callees_[call.target].is_converted_by_autocast || is_like_for_like) continue;
     return fmt::format("{} runs under autocast, which may give {} another dtype",
                        replacement.outputs.front().name(), call.target);
   }

@@ -192,6 +192,18 @@ Node Sharing::later_writer(Node value, const Replacement& replacement) const {
   return is_at_or_after(writer, replacement.before) && !is_own ? writer : Node();
 }
 
+/// A view of the value's storage, made no later than the value, in which several elements may be one.
+Node Sharing::repeating_view_before(Node value) const {
+  const auto views = values_.find(storage_of(value));
+  if (views == values_.end()) return {};
+  const auto found = std::ranges::find_if(views->second, [&](Node view) {
+    return view <= value && text::is_one_of(operators_[view.producer()].family,
+                                            {"expand", "expand_as", "broadcast_to", "broadcast_tensors",
+                                             "meshgrid", "unfold", "as_strided"});
+  });
+  return found != views->second.end() ? *found : Node();
+}
+
 std::string Sharing::object_to_writes(const Replacement& replacement, const Footprint& footprint) const {
   const auto storage = [&](Node value) { return storage_of(value); };
   for (const auto& [writer, value, basis] : writes_of(replacement)) {
@@ -207,6 +219,9 @@ std::string Sharing::object_to_writes(const Replacement& replacement, const Foot
   }
   for (const Node value : footprint.written) {
     if (wrote_already(replacement, value)) continue;
+    if (const Node repeating = repeating_view_before(value))
+      return fmt::format("the replacement writes {}, whose elements may overlap after {}", value.name(),
+                         repeating.name());
     std::string who = who_sees(value, replacement.before, replacement);
     if (is_at_or_after(storages_[merged_storage_of(value).index()].last_new_read, replacement.before))
       who = "another replacement reads later";

@@ -71,6 +71,7 @@ class Sharing {
   [[nodiscard]] std::vector<Effect> writes_of(const Replacement& replacement) const;
   [[nodiscard]] bool wrote_already(const Replacement& replacement, Node value) const;
   [[nodiscard]] std::string who_sees(Node written, Node at, const Replacement& replacement) const;
+  [[nodiscard]] Node repeating_view_before(Node value) const;
   [[nodiscard]] Node later_writer(Node value, const Replacement& replacement) const;
   [[nodiscard]] std::string object_to_writes(const Replacement& replacement,
                                              const Footprint& footprint) const;

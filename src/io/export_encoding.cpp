@@ -107,6 +107,7 @@ const StoredNode* Encoder::same_value(Node node) const {
 
 std::string_view Encoder::table_of(Node node) const {
   if (const StoredNode* stored = same_value(node)) return stored->table;
+  if (const StoredNode* number = document_.number_like(node.value())) return number->table;
   switch (node.value().kind) {
     case ValueKind::unknown:
       return "";
@@ -115,13 +116,15 @@ std::string_view Encoder::table_of(Node node) const {
     case ValueKind::size:
       return "sym_int_values";
     default:
-      refuse_node(node, "a new value must be a tensor or a size");
+      refuse_node(node, "a new value must be a tensor, a size, or a scalar that the program had");
   }
 }
 
 void Encoder::value(JsonOutput& out, Node node) {
   if (const StoredNode* stored = same_value(node)) {
     out.raw(stored->value);
+  } else if (const StoredNode* number = document_.number_like(node.value())) {
+    out.raw(number->value);
   } else if (node.value().kind == ValueKind::tensor) {
     tensor(out, node);
   } else if (text::is_number(node.value().expression)) {

@@ -83,12 +83,11 @@ PieceFacts ProgramAccess::facts(const Program& program) {
   return facts;
 }
 
-TreeSpecs ProgramAccess::tree_specs(const Program& program) {
-  const std::vector<RawJson>& calls =
-      program.stored_->document().json()["graph_module"]["module_call_graph"].parts;
+CallingConvention ProgramAccess::calling_convention(const Program& program) {
+  const RawJson& document = program.stored_->document().json();
+  const std::vector<RawJson>& calls = document["graph_module"]["module_call_graph"].parts;
   if (program.piece_ || calls.empty()) return {};
-  const RawJson root = RawJson::cut(calls.front()["signature"].text, 1);
-  return {root["in_spec"].string(), root["out_spec"].string()};
+  return {RawJson::cut(calls.front()["signature"].text, 1), document["guards_code"]};
 }
 
 Program ProgramAccess::make_piece(const Program& whole, Graph graph, PieceFacts facts) {
@@ -115,6 +114,16 @@ std::vector<std::string> save(const Program& program, const std::filesystem::pat
       std::filesystem::equivalent(detail::ProgramAccess::stored(program).file, file, ignored))
     throw QueryError(fmt::format("{} is the input; write to another file", file.string()));
   std::vector<std::string> notes;
+  if (detail::ProgramAccess::piece(program) != nullptr) {
+    const std::vector<RawJson>& guards =
+        detail::ProgramAccess::stored(program).document().json()["guards_code"].parts;
+    if (!guards.empty()) {
+      notes.push_back(
+          fmt::format("the program holds only for inputs that pass its guards, such as {}, and a piece does "
+                      "not check those",
+                      guards.front().string()));
+    }
+  }
   stream_file(file, [&](int descriptor) { write_program(descriptor, program, notes, context); }, options);
   return notes;
 }

@@ -65,7 +65,10 @@ void StoredDocument::index(const Subgraph& subgraph, const RawJson& graph) {
       stored.table = table.key;
       stored.value = value.text;
       const Value& described = stored.node.value();
-      if (!described.expression.empty()) expressions_.try_emplace(described.expression, &stored, 0);
+      if (!described.expression.empty()) {
+        numbers_.try_emplace(described.expression, &stored);
+        expressions_.try_emplace(described.expression, &stored, 0);
+      }
       for (std::size_t axis = 0; described.shape && axis < described.shape->size(); ++axis) {
         const std::string_view expression = (*described.shape)[axis].expression;
         if (!expression.empty()) expressions_.try_emplace(expression, &stored, axis);
@@ -110,6 +113,11 @@ const StoredBody& StoredDocument::body(const std::string& path) const {
 const StoredNode* StoredDocument::state(std::string_view name) const {
   const auto found = state_.find(name);
   return found != state_.end() ? found->second : nullptr;
+}
+
+const StoredNode* StoredDocument::number_like(const Value& value) const {
+  const auto found = numbers_.find(value.expression);
+  return found != numbers_.end() && found->second->node.value().kind == value.kind ? found->second : nullptr;
 }
 
 std::string StoredDocument::spelling(std::string_view expression) const {

@@ -56,6 +56,8 @@ class StoredDocument {
   [[nodiscard]] const StoredBody& body(const std::string& path) const;
   /// The top graph's placeholder for the state of that name in the model, else null.
   [[nodiscard]] const StoredNode* state(std::string_view name) const;
+  /// A size or a symbolic scalar of the original that equals `value`, else null.
+  [[nodiscard]] const StoredNode* number_like(const Value& value) const;
   /// How the file writes a symbolic size. Empty if no value has it.
   [[nodiscard]] std::string spelling(std::string_view expression) const;
 
@@ -69,6 +71,7 @@ class StoredDocument {
   std::map<std::string, StoredBody> bodies_;
   StoredBody no_body_;
   std::unordered_map<std::string_view, const StoredNode*> state_;
+  std::unordered_map<std::string_view, const StoredNode*> numbers_;
   /// A value that has the expression, and along which axis if it is a tensor.
   std::unordered_map<std::string_view, std::pair<const StoredNode*, std::size_t>> expressions_;
 };
@@ -112,10 +115,12 @@ struct PieceFacts {
   std::vector<std::string> objects{};
 };
 
-/// How a program's flat inputs and outputs are nested, as PyTorch's pytree JSON. Empty for a piece.
-struct TreeSpecs {
-  std::string inputs;
-  std::string outputs;
+/// How a whole program is called: members of its export JSON, as they stand there. A piece has none.
+struct CallingConvention {
+  /// `in_spec`, `out_spec` and `forward_arg_names`.
+  RawJson signature{};
+  /// Python expressions that the arguments must satisfy.
+  RawJson guards{};
 };
 
 /// The library's own access to a Program.
@@ -126,7 +131,7 @@ struct ProgramAccess {
   static const PieceFacts* piece(const Program& program) { return program.piece_.get(); }
   /// A whole program's are those that it would have as a piece of itself.
   static PieceFacts facts(const Program& program);
-  static TreeSpecs tree_specs(const Program& program);
+  static CallingConvention calling_convention(const Program& program);
   static Program make_piece(const Program& whole, Graph graph, PieceFacts facts);
 };
 

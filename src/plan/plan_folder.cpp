@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view plan_file = "plan.json";
 
-std::string plan_json(const Plan& plan, const detail::TreeSpecs& specs) {
+std::string plan_json(const Plan& plan, const detail::CallingConvention& convention) {
   JsonOutput out;
   const auto names = [&](std::string_view key, const std::vector<std::string>& values) {
     out.member(key).list(values, [&](const std::string& name) { out.string(name); });
@@ -26,8 +26,11 @@ std::string plan_json(const Plan& plan, const detail::TreeSpecs& specs) {
     names("outputs", step.outputs);
     out.raw("}");
   });
-  if (!specs.inputs.empty()) out.raw(",\n").raw(R"("in_spec": )").string(specs.inputs);
-  if (!specs.outputs.empty()) out.raw(",\n").raw(R"("out_spec": )").string(specs.outputs);
+  const auto copy = [&](std::string_view key, const RawJson& value) {
+    if (value) out.raw(",\n").string(key).raw(": ").raw(value.text);
+  };
+  copy("guards", convention.guards);
+  for (const char* key : {"forward_arg_names", "in_spec", "out_spec"}) copy(key, convention.signature[key]);
   return std::move(out.raw("}\n").text);
 }
 
@@ -53,7 +56,7 @@ Plan save_plan(const Program& program, std::span<const PlanStep> steps, const st
                [&](int descriptor) { write_program(descriptor, piece, plan.notes, context); });
     }
     add_file(std::string(plan_file), [&](int descriptor) {
-      write_at(descriptor, 0, plan_json(plan, detail::ProgramAccess::tree_specs(program)));
+      write_at(descriptor, 0, plan_json(plan, detail::ProgramAccess::calling_convention(program)));
     });
     context.cancellation.poll();
   };

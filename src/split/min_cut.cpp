@@ -1,5 +1,9 @@
 #include "split/min_cut.hpp"
 
+// The sparse graph's header hides the `get` that this one calls, so in a unity build this one must come
+// first.
+#include <boost/pending/disjoint_sets.hpp>
+
 #include <boost/graph/boykov_kolmogorov_max_flow.hpp>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/range/iterator_range_core.hpp>

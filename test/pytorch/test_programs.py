@@ -93,6 +93,25 @@ class Plans(ProgramTest):
         with self.assertRaisesRegex(TypeError, "laid out as they were at export"):
             plan(*first[0])
 
+    def test_guards_hold_for_every_way_to_pass_an_argument(self):
+        body = "return [x.sin() if x.shape[0] % 2 == 0 else x for x in (pair['a'], rest[0], rest[1][0], key)]"
+        auto = {0: Dim.AUTO}
+
+        def call(odd=None):
+            a, b, c, d = (rows(4 + (position == odd)) for position in range(4))
+            return ({"a": a}, b, [c]), {"key": d}
+
+        for strict in (False, True):
+            shapes = {"pair": {"a": auto}, "rest": (auto, [auto]), "key": auto}
+            model = module_of("pair, *rest, key", body)
+            program = self.saved(torch.export.export(model, *call(), dynamic_shapes=shapes, strict=strict))
+            plan = self.planned(program, one_step_each(program))
+            self.assert_alike(plan, model, [call()])
+            for args, kwargs in map(call, range(4)):
+                self.assertRaisesRegex(AssertionError, "Guard failed: .*% 2", plan, *args, **kwargs)
+        with self.assertWarnsRegex(fxpart.GraphWarning, "a piece does not check those"):
+            self.reloaded(program.extract(calls_of(program)))
+
     def test_a_program_without_calls(self):
         self.check(module_of("x, y", "return y, x"), (rows(1), rows(2)))
 
@@ -275,6 +294,23 @@ return F.gelu(z, approximate='tanh'), y[:, where[:, 0]], ramp, F.interpolate(x[N
             return [(n.target, n.meta["nn_module_stack"], n.meta.get("stack_trace")) for n in nodes], str(shapes)
 
         self.assertEqual(described(written), described(original))
+
+    def test_a_scalar_is_replaced(self):
+        model = module_of("x", "return x * x.sum().item()")
+        program = self.saved(torch.export.export(model, (rows(2),)))
+        result = fxpart.rewrite(program.graph, "item(x)", "aten._local_scalar_dense.default(x)")
+        self.assertEqual(len(result.steps[0].replaced), 1)
+        self.assert_alike(self.reloaded(program.with_graph(result.graph)).module(), model, [((rows(2),), {})])
+
+    def test_fusing_keeps_the_dtype_under_autocast_and_the_order_of_elements(self):
+        for body in (
+            "with torch.autocast('cpu'):\n y = F.linear(x, x) + self.b\nreturn y",
+            "q = x[None, None].mT\nreturn ((q @ q.mT * 0.5).softmax(-1) @ q).resize_(16)",
+        ):
+            model, x = module_of("x", body, b=torch.full((4,), 1001.0)), rows(4)
+            program = self.saved(torch.export.export(model, (x,)))
+            fused = program.with_graph(fxpart.rewrite(program.graph, recipes=["fuse"]).graph)
+            torch.testing.assert_close(self.reloaded(fused).module()(x), model(x))
 
     def test_an_edit_keeps_what_it_did_not_touch(self):
         model = nn.Sequential(nn.Linear(4, 4), nn.Tanh())

@@ -48,6 +48,17 @@ TEST_CASE("a shared call is not computed again across a write") {
   }
 }
 
+TEST_CASE("strides that a resize reads are kept, and overlapping elements are not written") {
+  CHECK(
+      outcome_of("x = input : float32[2, 2]\n a = t(x) : float32[2, 2]\n b = contiguous(a) : float32[2, 2]\n"
+                 "c = neg(b) : float32[2, 2]\n d = resize_(c, [4])\n return d",
+                 "contiguous(x)", "x") != "a = t(x); c = neg(a); d = resize_(c, [4]); return [d]");
+  CHECK(outcome_of(
+            "x = input : float32[1]\n a = sin(x) : float32[1]\n b = expand(a, [4])\n c = relu(b)\n return c",
+            "relu(x)",
+            "aten.relu_.default(x)") == "the replacement writes b, whose elements may overlap after b");
+}
+
 TEST_CASE("a bare name replaces a decomposed call only on request") {
   const Graph graph = fixture("classifier.core.torch2.13");
   Rewrite step{Pattern::parse("linear(x, w, b)"), Expression::parse("aten.linear.default(x, w, b)")};
@@ -64,6 +75,9 @@ TEST_CASE("a faulty expression is refused at its place, even without a match") {
   CHECK(fault("x + 1") == "expression, column 3: unexpected '+'");
   CHECK(fault("aten.relu.default(z)") ==
         "expression, column 19: the pattern does not capture z; it captures x");
+  CHECK(fault("torch.relu(x)") == Contains("with its namespace and overload"));
+  CHECK(fault("aten.to.dtype(x, float16)") == Contains("write the dtype as torch.float16"));
+  CHECK(fault("aten.to.device(x, 'cpux', torch.float16)") == Contains("cpux"));
   CHECK(fault("x; x") == Contains("the pattern has 1 output, and the expression has 2"));
   CHECK(fault("relu(x)") == Contains("with its namespace and overload"));
   CHECK(fault("aten.add(x, x)") == Contains("lacks its overload; write aten.add.Scalar"));

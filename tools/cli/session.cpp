@@ -175,7 +175,8 @@ void Session::write_output(std::string_view content) {
 bool Session::writes_program() const {
   const auto lower = [](unsigned char c) { return static_cast<char>(std::tolower(c)); };
   return options_.may_write_program &&
-         std::ranges::equal(std::filesystem::path(options_.output).extension().native(),
+         std::ranges::equal(std::string_view(options_.output)
+                                .substr(std::min(options_.output.rfind('.'), options_.output.size())),
                             std::string_view(".pt2"), {}, lower);
 }
 
