@@ -1,5 +1,10 @@
 #include "split/min_cut.hpp"
 
+// clang-format off
+// In a unity build, Boost's disjoint sets do not compile if they come after its compressed graph.
+#include <boost/pending/disjoint_sets.hpp>
+// clang-format on
+
 #include <boost/graph/boykov_kolmogorov_max_flow.hpp>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/range/iterator_range_core.hpp>
