@@ -1,8 +1,9 @@
 #include "split/min_cut.hpp"
 
-// The sparse graph's header hides the `get` that this one calls, so in a unity build this one must come
-// first.
+// clang-format off
+// In a unity build, Boost's disjoint sets do not compile if they come after its compressed graph.
 #include <boost/pending/disjoint_sets.hpp>
+// clang-format on
 
 #include <boost/graph/boykov_kolmogorov_max_flow.hpp>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
