@@ -180,6 +180,7 @@ class Evaluator {
     const Argument argument = evaluate(position);
     const auto* id = argument.get_if<NodeId>();
     if (id == nullptr ||
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it loses track of a copied variant.
         (value_of(*id).kind != ValueKind::tensor && value_of(*id).kind != ValueKind::unknown))
       throw QueryError(fmt::format("{} is no tensor", name_of(position)));
     if (!value_of(*id).shape || value_of(*id).dtype.empty())

@@ -279,7 +279,7 @@ class BodyWriter {
 
   void write_return_form(Node call) {
     const bool is_bare = call.value().kind != ValueKind::unknown;
-    out_.raw(!is_higher_order(call) ? "null" : is_bare ? "true" : "false");
+    out_.raw(is_higher_order(call) ? fmt::to_string(is_bare) : "null");
   }
 
   void write_results(Node call) {

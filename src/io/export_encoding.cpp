@@ -75,7 +75,8 @@ void refuse_node(Node node, std::string_view cause) {
 
 std::string stored_target(std::string_view target) {
   const bool is_python = target.starts_with("torch.") || target.starts_with("math.");
-  return fmt::format("{}{}", target.starts_with("operator.") ? "_" : is_python ? "" : "torch.ops.", target);
+  if (target.starts_with("operator.")) return fmt::format("_{}", target);
+  return fmt::format("{}{}", is_python ? "" : "torch.ops.", target);
 }
 
 void encode_metadata(JsonOutput& out, const MetadataView& meta) {

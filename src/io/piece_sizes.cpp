@@ -78,6 +78,16 @@ class SizeRebinder {
     }
   }
 
+  /// Declares a symbol, and returns its spelling. An integer that is no dimension may be negative.
+  std::string new_size(bool is_from_data, bool is_dimension) {
+    const std::string name = fresh_symbol(is_from_data ? "u" : "s");
+    const std::string_view least = is_from_data ? "0" : "1";
+    const std::string_view sign = is_from_data ? "nonnegative=True, " : "positive=True, ";
+    ranges_.member(name).raw(
+        fmt::format(R"({{"min_val": {}, "max_val": null}})", is_dimension ? least : "null"));
+    return fmt::format("Symbol('{}', {}integer=True)", name, is_dimension ? sign : "");
+  }
+
   /// The inputs are checked in order, so a symbol is known only after an input that has it plainly.
   void rename_input_sizes(const Graph& piece) {
     Names bound;
@@ -89,13 +99,8 @@ class SizeRebinder {
         const Names symbols = symbols_in(spelled);
         if (spelled.starts_with(start_of_symbol)) bound.emplace(dim.expression);
         if (std::ranges::includes(bound, symbols) || !renamed.insert(spelled).second) continue;
-        const bool is_data = std::ranges::any_of(symbols, depends_on_data);
-        const bool is_dimension = input.value().shape.has_value();
-        const std::string name = fresh_symbol(is_data ? "u" : "s");
-        const std::string_view sign = !is_dimension ? "" : is_data ? "nonnegative=True, " : "positive=True, ";
-        renamings.emplace_back(spelled, fmt::format("Symbol('{}', {}integer=True)", name, sign));
-        const std::string_view least = !is_dimension ? "null" : is_data ? "0" : "1";
-        ranges_.member(name).raw(fmt::format(R"({{"min_val": {}, "max_val": null}})", least));
+        renamings.emplace_back(spelled, new_size(std::ranges::any_of(symbols, depends_on_data),
+                                                 input.value().shape.has_value()));
       }
     }
     // One may hold another.

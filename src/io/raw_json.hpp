@@ -14,7 +14,7 @@ namespace fxpart {
 struct RawJson {
   /// Cuts a list or an object, and those in it, down to `depth` levels. The text must lie within a
   /// PaddedText, which must outlive the result. Throws InputError.
-  static RawJson cut(std::string_view text, int depth);
+  static RawJson cut(std::string_view json, int depth);
 
   /// Empty if there is no such member, as is then every member of the result.
   const RawJson& operator[](std::string_view name) const;

@@ -69,9 +69,11 @@ void StoredDocument::index(const Subgraph& subgraph, const RawJson& graph) {
         numbers_.try_emplace(described.expression, &stored);
         expressions_.try_emplace(described.expression, &stored, 0);
       }
-      for (std::size_t axis = 0; described.shape && axis < described.shape->size(); ++axis) {
-        const std::string_view expression = (*described.shape)[axis].expression;
-        if (!expression.empty()) expressions_.try_emplace(expression, &stored, axis);
+      if (!described.shape) continue;
+      std::size_t axis = 0;
+      for (const Dim& dim : *described.shape) {
+        if (!dim.expression.empty()) expressions_.try_emplace(dim.expression, &stored, axis);
+        ++axis;
       }
     }
   }

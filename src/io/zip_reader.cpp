@@ -111,7 +111,7 @@ PaddedText ZipReader::read(const ArchiveEntry& entry, const Context& context) co
   check_inflation(entry, claimed, context.limits);
   EntryStream stream(*this, entry);
   PaddedText content(claimed.size);
-  for (char* next = content.data(); const std::size_t count = stream.read(next); next += count)
+  for (std::size_t filled = 0; filled < content.size(); filled += stream.read(content.data() + filled))
     context.cancellation.poll();
   return content;
 }
@@ -124,9 +124,8 @@ EntryStream::EntryStream(const ZipReader& archive, const ArchiveEntry& entry)
       stat_.comp_method == ZIP_CM_STORE && stat_.size > block_size ? fast_checksum : nullptr;
   if (checksum == nullptr) return;
   File rest = open(archive.zip_.get());
-  if (char first = 0; zip_fseek(rest.get(), 1, SEEK_SET) == 0 && take(&first, 1) == 1) {
+  if (zip_fseek(rest.get(), 1, SEEK_SET) == 0 && take(&first_byte_, 1) == 1) {
     file_ = std::move(rest);
-    first_byte_ = first;
     checksum_ = checksum;
   }
 }
@@ -147,7 +146,7 @@ std::size_t EntryStream::read(char* block) {
   const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(stat_.size - done_, block_size));
   if (wanted == 0) return 0;
   std::size_t count = 0;
-  if (first_byte_) block[count++] = *std::exchange(first_byte_, std::nullopt);
+  if (checksum_ != nullptr && done_ == 0) block[count++] = first_byte_;
   count += take(block + count, wanted - count);
   if (count == 0) refuse_size(entry_);
   if (checksum_ != nullptr) sum_ = checksum_(sum_, block, count);

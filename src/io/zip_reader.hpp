@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "fxpart/context.hpp"
@@ -80,7 +79,7 @@ class EntryStream {
   std::uint64_t done_ = 0;
   /// Null if libzip computes the sum. Otherwise the first byte has been read apart from the rest.
   Checksum checksum_ = nullptr;
-  std::optional<char> first_byte_;
+  char first_byte_ = 0;
   std::uint32_t sum_ = 0;
 };
 

@@ -9,7 +9,7 @@
 #include <ctime>
 #include <deque>
 #include <exception>
-#include <new>
+#include <optional>
 #include <system_error>
 
 #include "io/write_behind.hpp"

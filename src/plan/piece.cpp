@@ -78,8 +78,8 @@ std::vector<Node> complete_piece(std::vector<Node> calls) {
   const auto add = [&](Node node) {
     if (members.insert(node).second) calls.push_back(node);
   };
-  for (std::size_t next = 0; next < calls.size(); ++next) {
-    const Node member = calls[next];
+  for (std::size_t next = 0; next < calls.size();) {
+    const Node member = calls[next++];
     if (member.is_getitem() && !members.contains(member.producer())) {
       throw QueryError(fmt::format("{} is one of the results of {}, and cannot be apart from it",
                                    member.qualified_name(), member.producer().name()));
