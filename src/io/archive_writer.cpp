@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <unordered_set>
 
 #include "fxpart/error.hpp"
@@ -35,6 +36,7 @@ class ArchiveContents {
     new_root_ = fmt::format("{}/", old_root_.size() > 1 ? folder.substr(folder.rfind('/') + 1) : "archive");
   }
 
+  /// Valid while this object lives.
   std::vector<NewEntry> list() {
     const bool is_unchanged = program_.graph().nodes().ids().data() == stored_.graph.nodes().ids().data();
     if (!is_unchanged) {
@@ -82,9 +84,9 @@ class ArchiveContents {
     if (settled_.insert(from).second) entries_.push_back({std::move(to), &required(from)});
   }
 
-  void replace(const std::string& from, std::string to, std::string content) {
+  void replace(const std::string& from, std::string to, JsonOutput content) {
     settled_.insert(from);
-    entries_.push_back({std::move(to), nullptr, std::move(content)});
+    entries_.push_back({std::move(to), nullptr, written_.emplace_back(std::move(content)).parts()});
   }
 
   /// The name under which the archive holds what a placeholder stands for. Empty if the caller passes it.
@@ -106,7 +108,7 @@ class ArchiveContents {
     if (!is_piece_) return !dropped_.contains(name);
     // An object that is a constant argument has no placeholder.
     return read_.contains(name) ||
-           (name.starts_with("_custom_obj_") && document_.find('"' + name + '"') != text::npos);
+           (name.starts_with("_custom_obj_") && document_.text().find('"' + name + '"') != text::npos);
   }
 
   void copy_pickle(const std::string& from, std::string to) {
@@ -122,7 +124,7 @@ class ArchiveContents {
     for (const std::string name : {"serialized_state_dict.pt", "serialized_constants.pt"})
       copy_pickle(old_root_ + name, name);
     if (const std::string name = "serialized_example_inputs.pt"; is_piece_)
-      replace(old_root_ + name, name, "");
+      replace(old_root_ + name, name, {});
     replace(graph_entry_.path, "serialized_exported_program.json", std::move(document_));
   }
 
@@ -130,7 +132,7 @@ class ArchiveContents {
     replace_payloads("weights");
     replace_payloads("constants");
     if (const std::string_view folder = "data/sample_inputs/"; is_piece_)
-      replace(old_path(folder, ".pt"), new_path(folder, ".pt"), "");
+      replace(old_path(folder, ".pt"), new_path(folder, ".pt"), {});
     replace(graph_entry_.path, new_path("models/", ".json"), std::move(document_));
   }
 
@@ -157,7 +159,7 @@ class ArchiveContents {
       out.raw("}");
     };
     out.patched(config, {{"config", write_kept}});
-    replace(old_path(folder, ending), new_path(folder, ending), std::move(out.text));
+    replace(old_path(folder, ending), new_path(folder, ending), std::move(out));
     // Another program of the archive may read a payload that this one no longer does.
     const auto is_graph = [](const ArchiveEntry& entry) { return !entry.model.empty(); };
     if (!unread.empty() && std::ranges::count_if(layout_.entries(), is_graph) == 1)
@@ -174,7 +176,9 @@ class ArchiveContents {
   const Context& context_;
   std::string old_root_;
   std::string new_root_;
-  std::string document_;
+  JsonOutput document_;
+  /// What the new entries point into.
+  std::deque<JsonOutput> written_;
   /// Names in the model: those that the graph reads, and those that only the original did.
   std::unordered_set<std::string> read_;
   std::unordered_set<std::string> dropped_;

@@ -177,7 +177,7 @@ class BodyWriter {
     const bool has_its_results = keeps_results(call);
     const bool has_its_metadata = has_same_metadata(stored.node, call);
     if (has_its_results && has_its_metadata && has_same_arguments(stored.node, call)) {
-      out_.raw(stored.entry);
+      out_.borrow(stored.entry);
       return;
     }
     const RawJson entry = RawJson::cut(stored.entry, 3);

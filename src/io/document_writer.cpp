@@ -36,13 +36,11 @@ class DocumentWriter {
         document_(ProgramAccess::stored(program).document()),
         notes_(notes),
         context_(context),
-        encoder_(document_, document_.body(piece_ != nullptr ? piece_->home : "")) {
-    if (piece_ == nullptr) out_.text.reserve(document_.json().text.size());
-  }
+        encoder_(document_, document_.body(piece_ != nullptr ? piece_->home : "")) {}
 
-  std::string run() {
+  JsonOutput run() {
     piece_ != nullptr ? write_piece() : write_whole();
-    return std::move(out_.text);
+    return std::move(out_);
   }
 
  private:
@@ -61,15 +59,16 @@ class DocumentWriter {
   }
 
   void write_piece() {
-    JsonOutput body;
-    write_body(body, graph_.top(), piece_->home, document_, context_);
-    const std::string ranges = rebind_sizes(body.text, graph_, document_);
+    JsonOutput written;
+    write_body(written, graph_.top(), piece_->home, document_, context_);
+    std::string body = written.text();
+    const std::string ranges = rebind_sizes(body, graph_, document_);
     const auto write_signature = [&] {
       out_.patched(document_.signature(), {{"input_specs", [&] { write_input_specs(); }},
                                            {"output_specs", [&] { write_piece_output_specs(); }}});
     };
     const auto write_module = [&] {
-      out_.patched(module_json(), {{"graph", [&] { out_.raw(body.text); }},
+      out_.patched(module_json(), {{"graph", [&] { out_.raw(body); }},
                                    {"signature", write_signature},
                                    {"module_call_graph", [&] { write_piece_module_calls(); }}});
     };
@@ -234,7 +233,7 @@ class DocumentWriter {
 
 }  // namespace
 
-std::string write_document(const Program& program, std::vector<std::string>& notes, const Context& context) {
+JsonOutput write_document(const Program& program, std::vector<std::string>& notes, const Context& context) {
   return DocumentWriter(program, notes, context).run();
 }
 

@@ -29,7 +29,8 @@ std::pair<std::string_view, std::string> plain_constant(const Argument& argument
   if (const auto* flag = argument.get_if<bool>()) return {"bool", *flag ? "true" : "false"};
   if (const auto* whole = argument.get_if<std::int64_t>()) return {"int", std::to_string(*whole)};
   if (const auto* real = argument.get_if<double>()) return {"float", real_json(*real)};
-  if (const auto* words = argument.get_if<std::string>()) return {"string", JsonOutput().string(*words).text};
+  if (const auto* words = argument.get_if<std::string>())
+    return {"string", JsonOutput().string(*words).text()};
   return {};
 }
 
@@ -46,7 +47,7 @@ std::string device_json(std::string_view literal) {
 /// Empty if the format has no such constant.
 std::string literal_json(std::string_view literal) {
   if (literal.starts_with("torch.ops."))
-    return fmt::format(R"({{"as_operator": {}}})", JsonOutput().string(literal).text);
+    return fmt::format(R"({{"as_operator": {}}})", JsonOutput().string(literal).text());
   if (!text::consume(literal, "torch.")) {
     const std::string device = device_json(literal);
     return device.empty() ? "" : fmt::format(R"({{"as_device": {}}})", device);
@@ -123,7 +124,7 @@ std::string_view Encoder::table_of(Node node) const {
 
 void Encoder::value(JsonOutput& out, Node node) {
   if (const StoredNode* stored = same_value(node)) {
-    out.raw(stored->value);
+    out.borrow(stored->value);
   } else if (const StoredNode* number = document_.number_like(node.value())) {
     out.raw(number->value);
   } else if (node.value().kind == ValueKind::tensor) {

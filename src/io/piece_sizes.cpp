@@ -63,7 +63,7 @@ class SizeRebinder {
       if (present.contains(range.key) || (!spelled.empty() && body_.find(spelled) != text::npos))
         ranges_.member(range.key).raw(range.text);
     }
-    return std::move(ranges_.raw("}").text);
+    return ranges_.raw("}").text();
   }
 
  private:

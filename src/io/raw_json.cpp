@@ -73,11 +73,28 @@ std::string RawJson::string() const { return text.starts_with('"') ? unescaped(t
 const RawJson& RawJson::choice() const { return parts.empty() ? no_json() : parts.front(); }
 
 JsonOutput& JsonOutput::string(std::string_view content) {
-  append_json_string(text, content, /*ensure_ascii=*/true);
+  append_json_string(own_, content, /*ensure_ascii=*/true);
   return *this;
 }
 
-JsonOutput& JsonOutput::item() { return text.ends_with('[') || text.ends_with('{') ? *this : raw(", "); }
+JsonOutput& JsonOutput::item() {
+  const bool ends_with_loan = !loans_.empty() && loans_.back().first == own_.size();
+  return !ends_with_loan && (own_.ends_with('[') || own_.ends_with('{')) ? *this : raw(", ");
+}
+
+std::vector<std::string_view> JsonOutput::parts() const {
+  std::vector<std::string_view> all;
+  all.reserve((2 * loans_.size()) + 1);
+  std::size_t done = 0;
+  for (const auto& [offset, loan] : loans_) {
+    all.insert(all.end(), {std::string_view(own_).substr(done, offset - done), loan});
+    done = offset;
+  }
+  all.push_back(std::string_view(own_).substr(done));
+  return all;
+}
+
+std::string JsonOutput::text() const { return fmt::to_string(fmt::join(parts(), "")); }
 
 void JsonOutput::patched(const RawJson& object, std::initializer_list<Patch> patches) {
   raw("{");

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace fxpart {
@@ -40,9 +41,11 @@ class JsonOutput {
   };
 
   JsonOutput& raw(std::string_view json) {
-    text.append(json);
+    own_.append(json);
     return *this;
   }
+  /// As `raw`, for a whole value that outlives this object. It is not copied.
+  void borrow(std::string_view json) { loans_.emplace_back(own_.size(), json); }
   /// In quotes, and in ASCII.
   JsonOutput& string(std::string_view content);
   /// Starts the next item of the list, or member of the object, that is open.
@@ -61,7 +64,14 @@ class JsonOutput {
     return raw("]");
   }
 
-  std::string text;
+  /// All that has been written, in order.
+  [[nodiscard]] std::vector<std::string_view> parts() const;
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::string own_;
+  /// Each with its offset in `own_`.
+  std::vector<std::pair<std::size_t, std::string_view>> loans_;
 };
 
 }  // namespace fxpart

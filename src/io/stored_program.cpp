@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "fxpart/error.hpp"
-#include "io/json_text.hpp"
+#include "io/json_walker.hpp"
 #include "support/text.hpp"
 
 namespace fxpart::exported {
@@ -191,7 +191,12 @@ const RawJson& StoredProgram::config(const ArchiveEntry& config_entry, const Con
   PaddedText content = zip.read(config_entry, context);
   try {
     content = to_utf8(std::move(content));
-    check_json(content.view(), context);
+    JsonWalker checker(context.limits, context.cancellation);
+    simdjson::ondemand::parser parser;
+    checker.read_document(parser, content.view(), [&](simdjson::ondemand::document& root) {
+      JsonWalker::Json value = root.get_value();
+      checker.skip(value);
+    });
     RawJson json = RawJson::cut(content.view(), 3);
     if (!json["config"]) throw InputError(InputError::Kind::invalid, "", R"(expected a "config")");
     return configs_.try_emplace(config_entry.path, std::move(content), std::move(json)).first->second.second;

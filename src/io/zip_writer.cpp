@@ -4,12 +4,13 @@
 #include "io/zip_writer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <cstring>
 #include <ctime>
 #include <deque>
 #include <exception>
-#include <optional>
+#include <future>
+#include <memory>
 #include <system_error>
 
 #include "io/write_behind.hpp"
@@ -17,11 +18,22 @@
 namespace fxpart {
 namespace {
 
+/// A zip file records local time, so this is the same date in every time zone.
+std::time_t fixed_time() {
+  std::tm noon{};
+  noon.tm_year = 80;
+  noon.tm_mday = 1;
+  noon.tm_hour = 12;
+  noon.tm_isdst = -1;
+  return std::mktime(&noon);
+}
+
 /// What all callbacks of one archive share. No exception may pass through libzip, so the first waits here.
 struct Transfer {
   const ZipReader& source;
   const Cancellation& cancellation;
-  std::string block = std::string(EntryStream::block_size, '\0');
+  std::time_t time = fixed_time();
+  std::array<std::string, 2> buffers{};
   std::exception_ptr failure{};
 };
 
@@ -42,20 +54,46 @@ zip_int64_t dispatch(void* state, void* data, zip_uint64_t size, zip_source_cmd_
   }
 }
 
-/// A zip file records local time, so this is the same date in every time zone.
-std::time_t fixed_time() {
-  std::tm noon{};
-  noon.tm_year = 80;
-  noon.tm_mday = 1;
-  noon.tm_hour = 12;
-  noon.tm_isdst = -1;
-  return std::mktime(&noon);
-}
+/// Hands an entry out in batches. While one of a large entry is written, a second thread reads the next.
+class BatchReader {
+ public:
+  BatchReader(const ZipReader& archive, const ArchiveEntry& entry, std::array<std::string, 2>& buffers)
+      : stream_(archive, entry), buffers_(buffers) {}
+
+  /// Valid until the next call. Empty at the end.
+  std::string_view next() {
+    const std::string_view batch = ahead_.valid() ? ahead_.get() : read();
+    if (batch.size() + EntryStream::block_size > batch_size) ahead_ = std::async([this] { return read(); });
+    return batch;
+  }
+
+ private:
+  static constexpr std::size_t batch_size = 16 * EntryStream::block_size;
+
+  std::string_view read() {
+    std::string& buffer = buffers_.at(batches_++ % 2);
+    std::size_t filled = 0;
+    for (std::size_t count = 1; count > 0 && filled + EntryStream::block_size <= batch_size;
+         filled += count) {
+      buffer.resize(std::max(buffer.size(), filled + EntryStream::block_size));
+      count = stream_.read(&buffer[filled]);
+    }
+    return {buffer.data(), filled};
+  }
+
+  EntryStream stream_;
+  std::array<std::string, 2>& buffers_;
+  std::size_t batches_ = 0;
+  /// Last, so that the thread is joined first.
+  std::future<std::string_view> ahead_;
+};
 
 struct EntrySource {
   Transfer& transfer;
   const NewEntry& entry;
-  std::optional<EntryStream> stream{};
+  std::uint64_t total_size;
+  std::unique_ptr<BatchReader> original{};
+  std::size_t parts_taken = 0;
   std::string_view unread{};
 
   zip_int64_t answer(void* data, std::size_t size, zip_source_cmd_t command) {
@@ -65,32 +103,35 @@ struct EntrySource {
       case ZIP_SOURCE_STAT:
         return describe(*static_cast<zip_stat_t*>(data));
       case ZIP_SOURCE_OPEN:
-        unread = entry.content;
-        if (entry.original != nullptr) stream.emplace(transfer.source, *entry.original);
+        if (entry.original != nullptr)
+          original = std::make_unique<BatchReader>(transfer.source, *entry.original, transfer.buffers);
         return 0;
       case ZIP_SOURCE_READ:
         return read(static_cast<char*>(data), size);
       default:
-        stream.reset();
+        original.reset();
         return 0;
     }
   }
 
   zip_int64_t describe(zip_stat_t& stat) const {
     zip_stat_init(&stat);
-    stat.size = entry.original != nullptr ? transfer.source.size_of(*entry.original) : entry.content.size();
-    stat.mtime = fixed_time();
+    stat.size = total_size;
+    stat.mtime = transfer.time;
     stat.valid = ZIP_STAT_SIZE | ZIP_STAT_MTIME;
     return sizeof stat;
   }
 
   zip_int64_t read(char* data, std::size_t size) {
-    if (unread.empty()) {
-      transfer.cancellation.poll();
-      if (stream) unread = {transfer.block.data(), stream->read(transfer.block.data())};
-    }
-    const std::size_t count = unread.copy(data, size);
-    unread.remove_prefix(count);
+    if (unread.empty()) transfer.cancellation.poll();
+    if (unread.empty() && original) unread = original->next();
+    std::size_t count = 0;
+    do {
+      while (unread.empty() && parts_taken < entry.parts.size()) unread = entry.parts[parts_taken++];
+      const std::size_t copied = unread.copy(data + count, size - count);
+      unread.remove_prefix(copied);
+      count += copied;
+    } while (count < size && parts_taken < entry.parts.size());
     return static_cast<zip_int64_t>(count);
   }
 };
@@ -150,7 +191,9 @@ void write_zip(int descriptor, std::span<const NewEntry> entries, const ZipReade
   require(zip != nullptr, error.get());
 
   for (const NewEntry& entry : entries) {
-    sources.push_back({transfer, entry});
+    std::uint64_t size = entry.original != nullptr ? source.size_of(*entry.original) : 0;
+    for (const std::string_view part : entry.parts) size += part.size();
+    sources.push_back({transfer, entry, size});
     zip_source_t* const bytes = zip_source_function(zip.get(), &dispatch<EntrySource>, &sources.back());
     require(bytes != nullptr, zip_get_error(zip.get()));
     const zip_int64_t index = zip_file_add(zip.get(), entry.path.c_str(), bytes, ZIP_FL_ENC_UTF_8);

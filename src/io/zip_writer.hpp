@@ -2,6 +2,8 @@
 
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "fxpart/cancellation.hpp"
 #include "io/zip_reader.hpp"
@@ -12,7 +14,8 @@ struct NewEntry {
   std::string path;
   /// The entry of the source archive to copy, or else null.
   const ArchiveEntry* original = nullptr;
-  std::string content{};
+  /// Otherwise, its bytes.
+  std::vector<std::string_view> parts{};
 };
 
 /// Writes a zip archive without compression to an empty file. Equal entries give equal bytes. Throws

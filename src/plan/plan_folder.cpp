@@ -31,7 +31,7 @@ std::string plan_json(const Plan& plan, const detail::CallingConvention& convent
   };
   copy("guards", convention.guards);
   for (const char* key : {"forward_arg_names", "in_spec", "out_spec"}) copy(key, convention.signature[key]);
-  return std::move(out.raw("}\n").text);
+  return out.raw("}\n").text();
 }
 
 bool is_file_of_plan(const std::filesystem::path& file) {

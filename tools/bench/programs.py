@@ -22,7 +22,7 @@ NORMS = (
     "--replace",
     "mul(w, mul(x, rsqrt(add(mean(pow(x, 2), [-1], True), eps: _))))",
     "--with",
-    "aten.rms_norm.default(x, [32], w, eps)",
+    "aten.rms_norm.default(x, [size(x, -1)], w, eps)",
 )
 
 
