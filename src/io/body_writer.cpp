@@ -278,8 +278,8 @@ class BodyWriter {
   }
 
   void write_return_form(Node call) {
-    const bool is_bare = call.value().kind != ValueKind::unknown;
-    out_.raw(is_higher_order(call) ? fmt::to_string(is_bare) : "null");
+    const std::string_view is_bare = call.value().kind != ValueKind::unknown ? "true" : "false";
+    out_.raw(is_higher_order(call) ? is_bare : "null");
   }
 
   void write_results(Node call) {

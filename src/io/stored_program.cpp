@@ -64,18 +64,22 @@ void StoredDocument::index(const Subgraph& subgraph, const RawJson& graph) {
       StoredNode& stored = found->second;
       stored.table = table.key;
       stored.value = value.text;
-      const Value& described = stored.node.value();
-      if (!described.expression.empty()) {
-        numbers_.try_emplace(described.expression, &stored);
-        expressions_.try_emplace(described.expression, &stored, 0);
-      }
-      if (!described.shape) continue;
-      std::size_t axis = 0;
-      for (const Dim& dim : *described.shape) {
-        if (!dim.expression.empty()) expressions_.try_emplace(dim.expression, &stored, axis);
-        ++axis;
-      }
+      index_expressions(stored);
     }
+  }
+}
+
+void StoredDocument::index_expressions(const StoredNode& stored) {
+  const Value& described = stored.node.value();
+  if (!described.expression.empty()) {
+    numbers_.try_emplace(described.expression, &stored);
+    expressions_.try_emplace(described.expression, &stored, 0);
+  }
+  if (!described.shape) return;
+  std::size_t axis = 0;
+  for (const Dim& dim : *described.shape) {
+    if (!dim.expression.empty()) expressions_.try_emplace(dim.expression, &stored, axis);
+    ++axis;
   }
 }
 

@@ -63,6 +63,7 @@ class StoredDocument {
 
  private:
   void index(const Subgraph& subgraph, const RawJson& graph);
+  void index_expressions(const StoredNode& stored);
   void index_nested(Node call, std::string_view entry);
   void index_signature(const Subgraph& top);
 
