@@ -1,5 +1,6 @@
 // Loading and saving, and what a node holds.
 
+#include "argument_wrapper.hpp"
 #include "session.hpp"
 
 namespace fxpart::python {
@@ -12,28 +13,9 @@ py::list to_list(const Items& items, const Wrap& wrap_item) {
   return result;
 }
 
-struct ArgumentWrapper {
-  const Session& session;
-  Node owner;
-
-  py::object operator()(std::monostate /*none*/) const { return py::none(); }
-  py::object operator()(bool value) const { return py::bool_(value); }
-  py::object operator()(std::int64_t value) const { return py::int_(value); }
-  py::object operator()(double value) const { return py::float_(value); }
-  py::object operator()(const std::string& text) const { return to_str(text); }
-  py::object operator()(const Literal& literal) const {
-    return session.wrap(fields::Record{"Literal", {{"text", literal.text}}});
-  }
-  py::object operator()(NodeId id) const { return session.wrap(owner.resolve(id)); }
-  py::object operator()(const Argument::List& items) const {
-    return to_list(items, [&](const Argument& item) { return std::visit(*this, item.variant()); });
-  }
-  py::object operator()(const Argument::Dict& entries) const {
-    py::dict result;
-    for (const auto& [key, value] : entries) result[to_str(key)] = std::visit(*this, value.variant());
-    return result;
-  }
-};
+ArgumentWrapper arguments_of(const Session& session, Node owner) {
+  return {session, [&session, owner](NodeId id) { return session.wrap(owner.resolve(id)); }};
+}
 
 py::object wrap_metadata(const MetadataView& meta) {
   const auto wrap_frame = [](const SourceFrame& frame) {
@@ -62,8 +44,8 @@ py::object node_field(py::handle owner, std::size_t index, std::string_view fiel
   if (field == "target") return to_str(node.target());
   if (field == "inputs") return to_list(node.inputs(), wrap_node);
   if (field == "users") return to_list(node.users(), wrap_node);
-  if (field == "args") return py::tuple(ArgumentWrapper{session, node}(node.args()));
-  if (field == "kwargs") return ArgumentWrapper{session, node}(node.kwargs());
+  if (field == "args") return py::tuple(arguments_of(session, node)(node.args()));
+  if (field == "kwargs") return arguments_of(session, node)(node.kwargs());
   if (field == "value") return session.wrap(node.value());
   if (field == "meta") return wrap_metadata(node.meta_view());
   if (field == "module_path") return to_str(node.module_path());

@@ -1,5 +1,6 @@
 // What the package needs in order to rewrite a live graph itself: safe places, and the plans of steps.
 
+#include "argument_wrapper.hpp"
 #include "fxpart/connectivity.hpp"
 #include "fxpart/rewrite.hpp"
 #include "session.hpp"
@@ -42,38 +43,16 @@ py::list place_replacements(py::handle owner, const py::list& groups) {
   return answers;
 }
 
-/// An argument of a planned call. A tuple of one index stands for an earlier call of the same replacement.
-struct PlannedArgument {
-  const Session& session;
-
-  py::object operator()(std::monostate /*none*/) const { return py::none(); }
-  py::object operator()(bool value) const { return py::bool_(value); }
-  py::object operator()(std::int64_t value) const { return py::int_(value); }
-  py::object operator()(double value) const { return py::float_(value); }
-  py::object operator()(const std::string& text) const { return to_str(text); }
-  py::object operator()(const Literal& literal) const {
-    return session.wrap(fields::Record{"Literal", {{"text", literal.text}}});
-  }
-  py::object operator()(NodeId id) const {
-    const auto index = static_cast<std::size_t>(id);
-    const std::size_t size = session.graph().size();
-    return index < size ? session.wrap(session.graph().nodes()[index]) : py::make_tuple(index - size);
-  }
-  py::object operator()(const Argument::List& items) const {
-    py::list result;
-    for (const Argument& item : items) result.append(std::visit(*this, item.variant()));
-    return result;
-  }
-  py::object operator()(const Argument::Dict& entries) const {
-    py::dict result;
-    for (const auto& [key, value] : entries) result[to_str(key)] = std::visit(*this, value.variant());
-    return result;
-  }
-};
+/// A tuple of one index stands for an earlier call of the same replacement.
+py::object wrap_planned_reference(const Session& session, NodeId id) {
+  const auto index = static_cast<std::size_t>(id);
+  const std::size_t size = session.graph().size();
+  return index < size ? session.wrap(session.graph().nodes()[index]) : py::make_tuple(index - size);
+}
 
 /// The replacements, the matches that are left alone with their reasons, and what a sweep erases.
 py::tuple wrap_plan(const Session& session, const RewritePlan& plan) {
-  const PlannedArgument argument{session};
+  const ArgumentWrapper argument{session, [&](NodeId id) { return wrap_planned_reference(session, id); }};
   py::list replacements;
   for (const Replacement& one : plan.replacements) {
     py::list calls;
