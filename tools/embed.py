@@ -13,11 +13,14 @@ def literal(data: bytes) -> str:
 
 def main(output: Path, files: list[Path]) -> None:
     cases = "".join(f'  if (name == "{file.name}") return\n{literal(file.read_bytes())}sv;\n' for file in files)
-    output.write_text(
+    text = (
         '#include "support/embedded.hpp"\n\n'
         "std::string_view fxpart::embedded_file(std::string_view name) {\n"
         f"  using namespace std::string_view_literals;\n{cases}  return {{}};\n}}\n"
     )
+    # In a unity build every object depends on this file, so touching it would compile the whole library again.
+    if not output.exists() or output.read_text() != text:
+        output.write_text(text)
 
 
 if __name__ == "__main__":
