@@ -121,7 +121,8 @@ class Expressions(unittest.TestCase):
     def test_a_shared_value_that_is_overwritten_is_not_made_again(self):
         for replacement in ("aten.mul.Tensor(aten.sin.default(a), b)", lambda a, b: a.sin() * b):
             program = export("x", "s = x.sin(); s[0].add_(1); return s * x", torch.ones(2))
-            self.assertIn("add_ writes", reasons(rewrite(program, "mul(sin(a){shared}, b)", replacement))[0])
+            report = rewrite(program, "mul(sin(a){shared}, b)", replacement)
+            self.assertEqual(reasons(report), ["sin is shared, and it or its input is written afterwards"])
 
     def test_no_match_is_explained(self):
         report = rewrite(trace("x, y", "return x * y.sigmoid()"), SILU, lambda x: x)
