@@ -92,6 +92,7 @@ sources = files(
   'match/quant.cpp',
   'match/quant_coverage.cpp',
   'match/quant_edges.cpp',
+  'match/quant_links.cpp',
   'match/quant_notes.cpp',
   'match/quant_rules.cpp',
   'match/search.cpp',

@@ -9,10 +9,10 @@
 #include <limits>
 #include <unordered_set>
 
-#include "graph/node_sets.hpp"
 #include "match/lookup.hpp"
 #include "match/quant_coverage.hpp"
 #include "match/quant_edges.hpp"
+#include "match/quant_links.hpp"
 #include "match/quant_notes.hpp"
 #include "match/quant_rules.hpp"
 #include "match/search.hpp"
@@ -75,7 +75,7 @@ class Planner {
         config_by_node_(graph.size(), not_looked_up),
         claimed_by_(graph.size()),
         is_passed_(graph.size()),
-        qparams_(graph) {}
+        linker_(graph, results_) {}
 
   QuantReport run() {
     for (const QuantPattern& pattern : preset_.patterns) check_rules(pattern);
@@ -310,18 +310,10 @@ class Planner {
 
   [[nodiscard]] bool passes_through(Node node) const { return passes_through_[operators_.index(node)]; }
 
-  /// The tensors that a call returns.
-  [[nodiscard]] static std::vector<Node> results_of(Node call) {
-    std::vector<Node> results;
-    append_with_getitems(call, results);
-    std::erase_if(results, [](Node result) { return !is_observable(result); });
-    return results;
-  }
-
   void try_passing(Node node) {
     const Node input = first_operand(node);
     if (!input || !passes_through(node) || is_taken(node) || !is_computing_node(node, operators_)) return;
-    const std::vector<Node> results = results_of(node);
+    const std::vector<Node> results = observable_results(node);
     const bool is_done = is_quantized_already(QuantEdge{input, node}, operators_) &&
                          std::ranges::all_of(results, [&](Node result) {
                            return is_quantized_already(QuantEdge{result, {}}, operators_);
@@ -337,7 +329,7 @@ class Planner {
     for (const Node result : results) {
       match_results_.insert(result);
       if (!is_done) results_.all.emplace(result, results_.all.at(input));
-      share(result, input);
+      linker_.share(result, input);
     }
   }
 
@@ -353,49 +345,9 @@ class Planner {
     }
   }
 
-  void share(Node tensor, Node other) {
-    qparams_.join(tensor, other);
-    sharing_.insert(sharing_.end(), {tensor, other});
-  }
-
-  void link_passed(Node node) {
-    const Node input = first_operand(node);
-    if (!results_.all.contains(input)) return;
-    const auto add = [&](Node tensor, Node reader) {
-      QuantizedEdge& edge =
-          report_.edges.emplace_back(QuantizedEdge{{tensor, reader}, Treatment::shared, config_of(node)});
-      edge.sources = {{input, {}}};
-    };
-    add(input, node);
-    for (const Node result : results_of(node)) {
-      add(result, {});
-      if (results_.fixed.contains(input)) results_.fixed.insert(result);
-    }
-  }
-
-  /// Whether the edge quantizes anew what its tensor's producer has quantized in another way.
-  [[nodiscard]] bool requantizes(const QuantEdge& edge, std::size_t config) const {
-    const auto result = results_.all.find(edge.tensor);
-    return edge.reader && result != results_.all.end() &&
-           (result->second != config || results_.fixed.contains(edge.tensor));
-  }
-
-  void note_sharing(const std::vector<QuantizedEdge>& edges) {
-    // By the tensor that leads each group, a member that really has the group's parameters.
-    std::unordered_map<Node, Node> members;
-    for (const QuantizedEdge& edge : edges) {
-      if (edge.treatment != Treatment::shared) continue;
-      const QuantEdge& leader = edge.sources.front();
-      if (!requantizes(leader, edge.config)) members.try_emplace(leader.tensor, leader.tensor);
-      if (!leader.reader || !requantizes(edge, edge.config))
-        share(edge.tensor, members.try_emplace(leader.tensor, edge.tensor).first->second);
-    }
-  }
-
   void link(Claim& claim) {
     std::vector<QuantizedEdge> edges =
-        link_edges(std::move(claim.drafts), *claim.pattern, claim.config, results_);
-    note_sharing(edges);
+        linker_.link_match(std::move(claim.drafts), *claim.pattern, claim.config);
     if (claim.is_quantized_already) return append_stored_state(claim.match, operators_, quantized_state_);
     for (QuantizedEdge& edge : edges) {
       if (const Node state = trace_to_state(edge.tensor, operators_); state && edge.reader)
@@ -405,6 +357,7 @@ class Planner {
   }
 
   void link_claims() {
+    const auto link_passed = [&](Node call) { linker_.link_passed(call, config_of(call), report_.edges); };
     auto passed = report_.passed_through.begin();
     report_.matches.reserve(claims_.size());
     report_.edges.reserve(edge_count_ + (2 * report_.passed_through.size()));
@@ -416,13 +369,11 @@ class Planner {
       link(claim);
       report_.matches.push_back(std::move(claim.match));
     }
-    std::for_each(passed, report_.passed_through.end(), [&](Node node) { link_passed(node); });
+    std::for_each(passed, report_.passed_through.end(), link_passed);
     const auto call_of = [](const QuantEdge& edge) { return edge.reader ? edge.reader : edge.tensor; };
     if (!std::ranges::is_sorted(report_.edges, {}, call_of))
       std::ranges::stable_sort(report_.edges, {}, call_of);
-    sort_unique(sharing_);
-    report_.shared_qparams = qparams_.groups(sharing_);
-    std::erase_if(report_.shared_qparams, [](const std::vector<Node>& group) { return group.size() < 2; });
+    report_.shared_qparams = linker_.shared_groups();
   }
 
   std::string why_unquantized(Node node) {
@@ -477,8 +428,7 @@ class Planner {
   std::vector<Node> quantized_state_;
   std::unordered_map<Node, Reason> reasons_;
   std::optional<SharedWrites> writes_;
-  NodeSets qparams_;
-  std::vector<Node> sharing_;
+  EdgeLinker linker_;
   QuantReport report_;
 };
 

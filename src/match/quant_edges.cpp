@@ -221,6 +221,13 @@ bool is_observable(Node node) {
          std::ranges::none_of(node.users(), &Node::is_getitem);
 }
 
+std::vector<Node> observable_results(Node call) {
+  std::vector<Node> results;
+  append_with_getitems(call, results);
+  std::erase_if(results, [](Node result) { return !is_observable(result); });
+  return results;
+}
+
 QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators& operators) {
   QuantMatch result{std::move(match), pattern.name};
   result.shares_qparams = pattern.shares_qparams;

@@ -33,6 +33,8 @@ struct QuantizedResults {
 bool may_be_tensor(Node node);
 /// Whether an observer can take the node: a float tensor of 16 bits or more, or a value of unknown type.
 bool is_observable(Node node);
+/// The tensors that a call returns and an observer can take.
+std::vector<Node> observable_results(Node call);
 
 QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators& operators);
 
