@@ -30,6 +30,7 @@ needed = {
   'fmt': ['9', 'libfmt-dev'],
   'nlohmann_json': ['3.11', 'nlohmann-json3-dev'],
   'simdjson': ['3.0', 'libsimdjson-dev'],
+  'zlib': ['1.2.9', 'zlib1g-dev'],
 }
 if wants_command
   needed += {'CLI11': ['2.1', 'libcli11-dev']}
@@ -73,6 +74,7 @@ boost_dep = found['boost']
 fmt_dep = found['fmt']
 json_dep = found['nlohmann_json']
 simdjson_dep = found['simdjson']
+zlib_dep = found['zlib']
 
 public_headers = include_directories('include')
 subdir('src')

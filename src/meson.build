@@ -52,6 +52,8 @@ sources = files(
   'io/program.cpp',
   'io/raw_json.cpp',
   'io/stored_program.cpp',
+  'io/trace_reader.cpp',
+  'io/trace_text.cpp',
   'io/write_behind.cpp',
   'io/write_file.cpp',
   'io/zip_reader.cpp',
@@ -103,6 +105,12 @@ sources = files(
   'match/sizes.cpp',
   'match/weight_axis.cpp',
   'match/workspace.cpp',
+  'cost/profile_alignment.cpp',
+  'cost/profile_refusal.cpp',
+  'cost/profile_steps.cpp',
+  'cost/profile_times.cpp',
+  'cost/timeline.cpp',
+  'cost/trace_operators.cpp',
   'split/assertions.cpp',
   'split/boundary_costs.cpp',
   'split/boundary_optimizer.cpp',
@@ -163,6 +171,7 @@ sources = files(
   'report/page.cpp',
   'report/rewrites.cpp',
   'report/splits.cpp',
+  'report/timing.cpp',
 )
 
 subdir('view')
@@ -206,7 +215,7 @@ endif
 # shared library would export no free function.
 hides_symbols = cpp.get_id() == 'gcc' or get_option('default_library') == 'static'
 
-private_deps = [boost_dep, fmt_dep, json_dep, simdjson_dep, zip_dep, deflate_dep, dependency('threads')]
+private_deps = [boost_dep, fmt_dep, json_dep, simdjson_dep, zip_dep, zlib_dep, deflate_dep, dependency('threads')]
 libfxpart = library(
   'fxpart',
   sources,

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Without dpkg-dev, Meson installs into lib64, where Debian does not look.
 build_packages=(g++ python3 meson ninja-build pkg-config dpkg-dev libboost-dev nlohmann-json3-dev libsimdjson-dev
-  libzip-dev libdeflate-dev libcli11-dev libfmt-dev doctest-dev)
+  libzip-dev libdeflate-dev zlib1g-dev libcli11-dev libfmt-dev doctest-dev)
 
 say() { echo "fxpart: $*" >&2; }
 

@@ -13,6 +13,7 @@ fxpart_command = executable(
   'cli/progress.cpp',
   'cli/session.cpp',
   'cli/split_commands.cpp',
+  'cli/timing_commands.cpp',
   'cli/view_command.cpp',
   'cli/write_commands.cpp',
   cpp_args: '-DFXPART_VERSION="@0@"'.format(meson.project_version()),

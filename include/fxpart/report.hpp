@@ -15,6 +15,7 @@
 #include "fxpart/diff.hpp"
 #include "fxpart/effects.hpp"
 #include "fxpart/match.hpp"
+#include "fxpart/profile.hpp"
 #include "fxpart/quant.hpp"
 #include "fxpart/rewrite.hpp"
 #include "fxpart/sequence.hpp"
@@ -22,6 +23,7 @@
 #include "fxpart/source_partition.hpp"
 #include "fxpart/split.hpp"
 #include "fxpart/summary.hpp"
+#include "fxpart/timeline.hpp"
 
 namespace FXPART_EXPORT fxpart {
 
@@ -74,6 +76,8 @@ std::string to_text(std::span<const Violation> violations, TextStyle style = {})
 /// With `stacks`, each way in which a line was reached follows the table.
 std::string to_text(const Sites& sites, TextStyle style = {}, bool stacks = false);
 std::string to_text(const Diff& diff, TextStyle style = {});
+std::string to_text(const Profile& profile, TextStyle style = {});
+std::string to_text(const Timeline& timeline, TextStyle style = {}, bool stacks = false);
 
 namespace fields {
 
@@ -109,6 +113,8 @@ Record describe(const Suggestion& suggestion);
 Record describe(const Violation& violation);
 Record describe(const Sites& sites);
 Record describe(const Diff& diff);
+Record describe(const Profile& profile);
+Record describe(const Timeline& timeline);
 
 }  // namespace fields
 }  // namespace FXPART_EXPORT fxpart

@@ -90,9 +90,14 @@ Command& Command::reads_graph() {
       .required();
   text("--model", options_.model, "NAME", "The graph to read from an archive that holds several")
       .group(group);
+  each("--schemas", options_.schemas, "FILE", "Schemas of custom operators, one a line").group(group);
+  return reports();
+}
+
+Command& Command::reports() {
+  constexpr const char* group = "Input and output";
   text("--rules", options_.rules, "FILE", "Source rules, which make other names read as PyTorch's")
       .group(group);
-  each("--schemas", options_.schemas, "FILE", "Schemas of custom operators, one a line").group(group);
   const auto set_limits = [&limits = options_.limits](const Strings& settings) {
     for (const std::string& setting : settings) set_limit(limits, setting);
     limits.check();
@@ -221,6 +226,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   add_writing(app, options);
   add_viewing(app, options);
   add_exploring(app, options);
+  add_timing(app, options);
   app.footer(
       "Examples:\n"
       "  fxpart sources model.pt2\n"

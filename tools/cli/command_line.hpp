@@ -45,6 +45,8 @@ class Command {
 
   /// The graph file, and the options that all commands on one share.
   Command& reads_graph();
+  /// Those of these options that need no graph.
+  Command& reports();
   Command& selects_modules();
   Command& takes_support();
   /// What to mark in a graph, under the options of the commands that find it.
@@ -85,5 +87,6 @@ void add_editing(CLI::App& app, Options& options);
 void add_writing(CLI::App& app, Options& options);
 void add_viewing(CLI::App& app, Options& options);
 void add_exploring(CLI::App& app, Options& options);
+void add_timing(CLI::App& app, Options& options);
 
 }  // namespace fxpart::cli

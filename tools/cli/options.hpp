@@ -84,6 +84,10 @@ struct Options {
   bool stack = false;
   FrameRules frames;
   std::string other_file;
+
+  std::string trace;
+  std::size_t warmup = 0;
+  std::vector<std::string> operators;
 };
 
 /// Unset if the command line asked only for help or the version, which is then printed. Throws QueryError.
