@@ -3,6 +3,8 @@ cli11_dep = dependency('CLI11', version: '>=2.1', include_type: 'system')
 fxpart_command = executable(
   'fxpart',
   'cli/command_line.cpp',
+  'cli/cost_commands.cpp',
+  'cli/cost_options.cpp',
   'cli/edit_commands.cpp',
   'cli/explore_commands.cpp',
   'cli/graphviz.cpp',

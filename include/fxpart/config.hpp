@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fxpart/breakdown.hpp"
 #include "fxpart/quant.hpp"
 #include "fxpart/rewrite.hpp"
 #include "fxpart/rules.hpp"
@@ -42,6 +43,15 @@ std::string_view builtin_recipe_text(std::string_view name);
 
 SupportRules load_support(const std::filesystem::path& file);
 SupportRules parse_support(std::string_view json);
+
+std::vector<Formula> load_formulas(const std::filesystem::path& file);
+std::vector<Formula> parse_formulas(std::string_view json);
+
+/// A JSON object from node names to seconds, or the JSON result of `profile`. The nodes borrow the graph.
+std::vector<CallTime> load_times(const std::filesystem::path& file, const Graph& graph);
+std::vector<CallTime> parse_times(std::string_view json, const Graph& graph);
+std::vector<CallTime> load_times(const std::filesystem::path& file, const Graph&& graph) = delete;
+std::vector<CallTime> parse_times(std::string_view json, const Graph&& graph) = delete;
 
 /// Sets of nodes: a JSON list of lists of names, or the JSON result of `partitions`, `sequence`, `match`,
 /// `quant` or `split`.

@@ -39,6 +39,9 @@ struct NodeSpec {
   /// Numbers the memory that the node's tensor was seen to live in, from 1. Nodes with the same number share
   /// it, and nodes with different numbers did not. 0 if nothing was seen.
   std::uint32_t storage = 0;
+  /// The strides that the node's tensor had at the example sizes. Empty if it was contiguous, and unset if
+  /// they were not recorded.
+  std::optional<std::vector<std::int64_t>> strides{};
 };
 
 class Graph;
@@ -66,6 +69,7 @@ struct NodeExtras {
   State state{};
   const Subgraph* nested = nullptr;
   std::uint32_t storage = 0;
+  std::optional<std::span<const std::int64_t>> strides{};
 };
 
 /// A NodeSpec as it is stored. Nodes share what its pointers point to.
@@ -120,9 +124,12 @@ class Node {
   [[nodiscard]] std::size_t target_index() const { return record_->target_index; }
   [[nodiscard]] const Argument::List& args() const { return data().args; }
   [[nodiscard]] const Argument::Dict& kwargs() const { return data().extras->kwargs; }
-  /// These two are as in NodeSpec.
+  /// These three are as in NodeSpec.
   [[nodiscard]] std::span<const std::string_view> arg_names() const { return data().extras->arg_names; }
   [[nodiscard]] std::uint32_t storage() const { return data().extras->storage; }
+  [[nodiscard]] std::optional<std::span<const std::int64_t>> strides() const {
+    return data().extras->strides;
+  }
   /// Within one Graph, equal values have the same address.
   [[nodiscard]] const Value& value() const { return *data().value; }
   [[nodiscard]] const State& state() const { return data().extras->state; }

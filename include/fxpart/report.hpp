@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fxpart/breakdown.hpp"
 #include "fxpart/call_tree.hpp"
 #include "fxpart/connectivity.hpp"
 #include "fxpart/diff.hpp"
@@ -22,6 +23,7 @@
 #include "fxpart/sites.hpp"
 #include "fxpart/source_partition.hpp"
 #include "fxpart/split.hpp"
+#include "fxpart/stages.hpp"
 #include "fxpart/summary.hpp"
 #include "fxpart/timeline.hpp"
 
@@ -51,6 +53,12 @@ struct SplitReport {
   std::vector<Suggestion> suggestions{};
 };
 
+/// All that `fxpart cost` reports.
+struct CostReport {
+  Cost cost;
+  Breakdown breakdown;
+};
+
 /// Text from a file, with the characters that a terminal would act on written as escapes.
 std::string printable(std::string_view text);
 
@@ -76,6 +84,12 @@ std::string to_text(std::span<const Violation> violations, TextStyle style = {})
 /// With `stacks`, each way in which a line was reached follows the table.
 std::string to_text(const Sites& sites, TextStyle style = {}, bool stacks = false);
 std::string to_text(const Diff& diff, TextStyle style = {});
+std::string to_text(const Cost& cost, TextStyle style = {});
+/// These two show every row down to `depth`. Without it they show the largest, unless the style is full.
+std::string to_text(const Breakdown& breakdown, TextStyle style = {}, std::optional<std::size_t> depth = {});
+std::string to_text(const CostReport& report, TextStyle style = {}, std::optional<std::size_t> depth = {});
+std::string to_text(const FlopShare& covered, TextStyle style = {});
+std::string to_text(const Stages& cut, TextStyle style = {});
 std::string to_text(const Profile& profile, TextStyle style = {});
 std::string to_text(const Timeline& timeline, TextStyle style = {}, bool stacks = false);
 
@@ -113,6 +127,11 @@ Record describe(const Suggestion& suggestion);
 Record describe(const Violation& violation);
 Record describe(const Sites& sites);
 Record describe(const Diff& diff);
+Record describe(const Cost& cost);
+Record describe(const Breakdown& breakdown);
+Record describe(const CostReport& report);
+Record describe(const FlopShare& covered);
+Record describe(const Stages& cut);
 Record describe(const Profile& profile);
 Record describe(const Timeline& timeline);
 

@@ -60,6 +60,7 @@ std::string_view Node::module_path() const {
 Graph Node::graph() const { return Graph(record_->graph->shared_from_this()); }
 
 NodeSpec detail::spec_of(Node node) {
+  const auto strides = node.strides();
   return {.name = node.name(),
           .op = node.op(),
           .target = node.target(),
@@ -69,7 +70,8 @@ NodeSpec detail::spec_of(Node node) {
           .value = node.value(),
           .state = node.state(),
           .meta = copy_metadata(node.meta_view()),
-          .storage = node.storage()};
+          .storage = node.storage(),
+          .strides = strides ? std::optional(std::vector(strides->begin(), strides->end())) : std::nullopt};
 }
 
 const Metadata& Node::meta() const {

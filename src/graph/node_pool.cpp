@@ -104,16 +104,23 @@ void NodePool::fill(NodeData& node, NodeSpec spec) {
   node.args = std::move(spec.args);
   node.value = intern(std::move(spec.value));
   fill_metadata(node, spec.meta);
-  if (spec.kwargs.empty() && spec.arg_names.empty() && spec.state == State() && spec.storage == 0) return;
+  const bool is_plain = spec.kwargs.empty() && spec.arg_names.empty() && spec.state == State() &&
+                        spec.storage == 0 && (!spec.strides || spec.strides->empty());
+  if (is_plain) {
+    if (spec.strides) node.extras = &extras_[1];
+    return;
+  }
   for (std::string_view& name : spec.arg_names) name = intern(name);
   own_extras(node) = {.kwargs = std::move(spec.kwargs),
                       .arg_names = copy_items<std::string_view>(spec.arg_names),
                       .state = {spec.state.kind, copy(spec.state.name), copy(spec.state.tied_to)},
                       .storage = spec.storage};
+  if (spec.strides) node.extras->strides = intern<std::int64_t>(tables_.strides, *spec.strides);
 }
 
 NodeExtras& NodePool::own_extras(NodeData& node) {
-  if (node.extras == &extras_.front()) node.extras = &extras_.emplace_back();
+  if (node.extras == &extras_.front() || node.extras == &extras_[1])
+    node.extras = &extras_.emplace_back(*node.extras);
   return *node.extras;
 }
 

@@ -52,6 +52,7 @@ class NodePool {
     NameMap<const SourceFrame*> source_stacks;
     NameMap<const ModuleFrame*> module_stacks;
     NameMap<const SharedMetadata*> metadata;
+    NameMap<const std::int64_t*> strides;
   };
 
   template <class T>
@@ -65,8 +66,9 @@ class NodePool {
 
   std::pmr::monotonic_buffer_resource arena_;
   std::deque<NodeData> nodes_;
-  /// The first is empty, and stands for every node that has none.
-  std::deque<NodeExtras> extras_ = std::deque<NodeExtras>(1);
+  /// The first two are shared: by every node that has none, and by those that are only known to be
+  /// contiguous.
+  std::deque<NodeExtras> extras_{{}, {.strides = std::span<const std::int64_t>()}};
   std::unordered_set<Value, ValueHash> values_;
   Tables tables_;
   /// Neighbours mostly share their metadata, and comparing with the last is cheaper than hashing.

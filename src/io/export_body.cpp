@@ -6,6 +6,7 @@
 
 #include "io/executorch.hpp"
 #include "io/export_codes.hpp"
+#include "support/saturating.hpp"
 
 namespace fxpart::exported {
 namespace {
@@ -21,6 +22,21 @@ void restore_open_end(Input& input) {
   if (number != nullptr && number->text == "9223372036854775808" &&
       text::is_one_of(input.name, {"start", "end", "max"}))
     input.argument = std::numeric_limits<std::int64_t>::max();
+}
+
+/// `strides` as a NodeSpec has them.
+std::optional<std::vector<std::int64_t>> recorded_strides(const Value& tensor,
+                                                          const std::vector<std::int64_t>& strides) {
+  if (!tensor.shape || tensor.shape->size() != strides.size()) return std::nullopt;
+  bool is_contiguous = true;
+  std::int64_t dense = 1;
+  for (std::size_t axis = strides.size(); axis-- > 0;) {
+    const std::int64_t size = (*tensor.shape)[axis].size.value_or(-1);
+    if (size < 0 || strides[axis] < 0) return std::nullopt;
+    is_contiguous &= size == 1 || strides[axis] == dense;
+    dense = saturating_multiply(dense, size);
+  }
+  return is_contiguous || dense == 0 ? std::vector<std::int64_t>() : strides;
 }
 
 }  // namespace
@@ -43,7 +59,7 @@ void BodyParser::read_body(Json& value, Body& body) {
       const ValueKind kind = key == "sym_int_values" ? ValueKind::size : ValueKind::scalar;
       json_.members(member, [&](std::string_view name, Json& description) {
         body.symbolic_values.emplace_back(
-            name, Value{.kind = kind, .expression = read_symbolic_value(description)});
+            name, StoredValue{{.kind = kind, .expression = read_symbolic_value(description)}});
         return true;
       });
     } else if (key == "is_single_tensor_return") {
@@ -62,7 +78,10 @@ void BodyParser::read_calls(Json& value, Body& body) {
 
 void BodyParser::read_tensors(Json& value, Body& body) {
   json_.members(value, [&](std::string_view name, Json& description) {
-    read_tensor(description, body.tensors.emplace_back(name, Value{.kind = ValueKind::tensor}).second);
+    StoredValue& tensor = body.tensors.emplace_back(name, StoredValue{{.kind = ValueKind::tensor}}).second;
+    strides_.clear();
+    read_tensor(description, tensor.value);
+    tensor.strides = recorded_strides(tensor.value, strides_);
     return true;
   });
 }
@@ -332,6 +351,8 @@ void BodyParser::read_tensor(Json& value, Value& tensor) {
       std::vector<Dim>& shape = tensor.shape.emplace();
       shape.reserve(4);
       json_.items(member, [&](Json& item) { shape.push_back(read_dim(item)); });
+    } else if (key == "strides" && JsonWalker::first_character(member) == '[') {
+      json_.items(member, [&](Json& item) { strides_.push_back(read_dim(item).size.value_or(-1)); });
     } else if (key == "meta") {
       read_tensor(member, tensor);
     } else {

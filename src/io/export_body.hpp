@@ -52,6 +52,8 @@ class BodyParser {
   std::string_view keep(std::string text);
 
   JsonWalker& json_;
+  /// Of the tensor in hand. One that is unknown is -1.
+  std::vector<std::int64_t> strides_;
   std::unordered_map<std::string_view, std::string_view> expressions_;
   std::unordered_set<std::string> kept_;
 };

@@ -52,13 +52,19 @@ struct Mention {
   bool is_attribute = false;
 };
 
+/// What the file says of a named value. The two are as in a NodeSpec.
+struct StoredValue {
+  Value value;
+  std::optional<std::vector<std::int64_t>> strides{};
+};
+
 struct Body {
   Argument::List inputs;
   Argument::List outputs;
   std::vector<StoredCall> calls;
   std::vector<Mention> mentions;
-  std::deque<std::pair<std::string_view, Value>> tensors;
-  std::vector<std::pair<std::string_view, Value>> symbolic_values;
+  std::deque<std::pair<std::string_view, StoredValue>> tensors;
+  std::vector<std::pair<std::string_view, StoredValue>> symbolic_values;
   bool returns_single_value = false;
   /// Where the list of calls opens in the text.
   const char* calls_text = nullptr;

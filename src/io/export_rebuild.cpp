@@ -120,15 +120,18 @@ class Rebuilder {
     return id != nullptr ? &mentions_[static_cast<std::size_t>(*id)] : nullptr;
   }
 
-  void add_stored_name(std::string_view name, Value* value) {
+  void add_stored_name(std::string_view name, StoredValue* value) {
     stored_.find_or_add(name, [&] { return std::pair(name, value); });
   }
 
-  Value value_of(const Mention& mention) {
+  /// Gives the node the name and the description of the value that is mentioned.
+  void stand_for(NodeSpec& node, const Mention& mention) {
+    node.name = mention.name;
+    node.value.kind = mention.kind;
     const auto* stored = stored_.find(mention.name);
-    const bool is_described =
-        stored != nullptr && stored->second != nullptr && stored->second->kind == mention.kind;
-    return is_described ? std::move(*stored->second) : Value{.kind = mention.kind};
+    if (stored == nullptr || stored->second == nullptr || stored->second->value.kind != mention.kind) return;
+    node.value = std::move(stored->second->value);
+    node.strides = std::move(stored->second->strides);
   }
 
   /// A name that no node has and no stored value will need.
@@ -152,8 +155,8 @@ class Rebuilder {
         continue;
       }
       const auto found = state.find(input->name);
-      NodeSpec node{
-          .name = input->name, .op = Op::placeholder, .target = input->name, .value = value_of(*input)};
+      NodeSpec node{.op = Op::placeholder, .target = input->name};
+      stand_for(node, *input);
       if (found != state.end()) {
         node.state = found->second;
         shared_.weights.describe(node);
@@ -220,13 +223,10 @@ class Rebuilder {
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Mention* result = mentioned(results[i]);
       const auto* inner = results[i].get_if<Argument::List>();
-      const std::string name = result != nullptr ? std::string(result->name)
-                                                 : fresh_name(inner != nullptr ? "getitem" : "as_none");
-      const Argument item = builder_.add({.name = name,
-                                          .target = "operator.getitem",
-                                          .args = {tuple, i},
-                                          .value = result != nullptr ? value_of(*result) : Value{},
-                                          .meta = meta});
+      const std::string name = result != nullptr ? "" : fresh_name(inner != nullptr ? "getitem" : "as_none");
+      NodeSpec node{.name = name, .target = "operator.getitem", .args = {tuple, i}, .meta = meta};
+      if (result != nullptr) stand_for(node, *result);
+      const Argument item = builder_.add(std::move(node));
       if (inner != nullptr) add_getitems(item, *inner, meta);
     }
   }
@@ -236,8 +236,7 @@ class Rebuilder {
     add_arguments(call, node);
     const Argument* only = call.outputs.size() == 1 ? &call.outputs.front() : nullptr;
     if (const Mention* result = only != nullptr && !call.returns_tuple ? mentioned(*only) : nullptr) {
-      node.name = result->name;
-      node.value = value_of(*result);
+      stand_for(node, *result);
       builder_.add(std::move(node));
       return;
     }
@@ -256,7 +255,7 @@ class Rebuilder {
   Shared& shared_;
   std::span<const Mention> mentions_;
   /// Every value that the file names, with its description if it has one.
-  NameMap<Value*> stored_;
+  NameMap<StoredValue*> stored_;
   std::unordered_map<std::string, std::size_t> last_suffix_;
   std::unordered_set<std::string_view> built_graphs_;
 };

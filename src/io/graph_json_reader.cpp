@@ -281,6 +281,8 @@ class Reader {
       if (!std::in_range<std::uint32_t>(storage->integer())) storage->expected("a number from 0 to 2^32 - 1");
       node.storage = static_cast<std::uint32_t>(storage->integer());
     }
+    if (const auto strides = field.find("example_strides"))
+      node.strides = read_items(strides, std::mem_fn(&JsonField::integer));
     builder_.add(std::move(node));
   }
 

@@ -109,6 +109,8 @@ Json write_node(Node node) {
   }
   if (const MetadataView meta = node.meta_view(); has_metadata(meta)) result["meta"] = write_metadata(meta);
   if (node.storage() != 0) result["storage_id"] = node.storage();
+  if (const auto strides = node.strides())
+    result["example_strides"] = std::vector(strides->begin(), strides->end());
   return result;
 }
 

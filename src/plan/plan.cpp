@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
 #include "fxpart/effects.hpp"
 #include "fxpart/error.hpp"
@@ -22,14 +23,15 @@ class StepPlanner {
   StepPlanner(const Program& program, const ProgramRoles& roles, const Context& context)
       : graph_(program.graph()), roles_(roles), context_(context), effects_(graph_, context) {}
 
-  PlanLayout run(std::span<const PlanStep> steps) {
+  PlanLayout run(std::span<const PlanStep> steps, Routing routing) {
     place_calls(steps);
     check_order();
     collect_members(steps);
     place_updates();
     place_results();
     connect();
-    name_values();
+    routing == Routing::chain ? chain_values() : return_values();
+    name_values(routing);
     return {std::move(plan_), std::move(pieces_)};
   }
 
@@ -191,15 +193,43 @@ class StepPlanner {
     }
   }
 
-  void name_values() {
+  /// Each step returns what others take from it, and its share of the results.
+  void return_values() {
     for (const Argument& result : roles_.results()) {
       if (const Node node = graph_.top().output.resolve(result)) is_returned_[node] = true;
     }
     for (const Node node : graph_.top().nodes) {
       if (!is_returned_[node] || step_of_[node] == no_step) continue;
-      pieces_[step_of_[node]].outputs.emplace_back(node.id());
-      plan_.steps[step_of_[node]].outputs.emplace_back(node.name());
+      add_output(step_of_[node], node);
     }
+  }
+
+  void add_output(std::size_t step, Node node) {
+    pieces_[step].outputs.emplace_back(node.id());
+    plan_.steps[step].outputs.emplace_back(node.name());
+  }
+
+  /// Each step takes all that exists before it and that it, a later step or the caller still needs.
+  void chain_values() {
+    NodeMap<std::size_t> last_taker(graph_);
+    for (std::size_t step = 0; step < pieces_.size(); ++step) {
+      for (const Node node : std::exchange(pieces_[step].inputs, {})) last_taker[node] = step;
+    }
+    for (const Argument& result : roles_.results()) {
+      if (const Node node = graph_.top().output.resolve(result)) last_taker[node] = pieces_.size() - 1;
+    }
+    for (const Node node : graph_.top().nodes) {
+      const bool is_input = node.op() == Op::placeholder && !roles_.is_held(node) && !roles_.is_token(node);
+      if (is_input) pieces_.front().inputs.push_back(node);
+      if (!is_input && step_of_[node] == no_step) continue;
+      for (std::size_t step = is_input ? 0 : step_of_[node]; step < last_taker[node]; ++step) {
+        add_output(step, node);
+        pieces_[step + 1].inputs.push_back(node);
+      }
+    }
+  }
+
+  void name_values(Routing routing) {
     for (const Argument& result : roles_.results()) {
       const Node node = graph_.top().output.resolve(result);
       std::string name = node ? std::string(node.name()) : fmt::format("output_{}", plan_.outputs.size());
@@ -207,6 +237,8 @@ class StepPlanner {
         while (graph_.find(name)) name += '_';
         pieces_.back().outputs.push_back(result);
         plan_.steps.back().outputs.push_back(name);
+      } else if (routing == Routing::chain) {
+        add_output(pieces_.size() - 1, node);
       }
       plan_.outputs.push_back(std::move(name));
     }
@@ -235,8 +267,15 @@ class StepPlanner {
 }  // namespace
 
 PlanLayout lay_out_plan(const Program& program, const ProgramRoles& roles, std::span<const PlanStep> steps,
-                        const Context& context) {
-  return StepPlanner(program, roles, context).run(steps);
+                        Routing routing, const Context& context) {
+  return StepPlanner(program, roles, context).run(steps, routing);
+}
+
+std::vector<PlanStep> plan_steps(const Stages& cut) {
+  std::vector<PlanStep> steps;
+  steps.reserve(cut.stages.size());
+  for (const Stage& stage : cut.stages) steps.push_back({stage.nodes, "stage"});
+  return steps;
 }
 
 std::vector<PlanStep> plan_steps(const Split& split) {

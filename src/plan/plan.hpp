@@ -16,6 +16,6 @@ struct PlanLayout {
 
 /// Decides what each step holds, takes and returns. Steps that have nothing to compute are left out.
 PlanLayout lay_out_plan(const Program& program, const ProgramRoles& roles, std::span<const PlanStep> steps,
-                        const Context& context);
+                        Routing routing, const Context& context);
 
 }  // namespace fxpart

@@ -45,9 +45,9 @@ bool is_file_of_plan(const std::filesystem::path& file) {
 }  // namespace
 
 Plan save_plan(const Program& program, std::span<const PlanStep> steps, const std::filesystem::path& folder,
-               const WriteOptions& options, const Context& context) {
+               const WriteOptions& options, const Context& context, Routing routing) {
   const ProgramRoles roles(program);
-  PlanLayout layout = lay_out_plan(program, roles, steps, context);
+  PlanLayout layout = lay_out_plan(program, roles, steps, routing, context);
   Plan& plan = layout.plan;
   const auto fill = [&](const AddFile& add_file) {
     for (std::size_t step = 0; step < plan.steps.size(); ++step) {

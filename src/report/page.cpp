@@ -158,6 +158,12 @@ std::string byte_size(std::int64_t bytes, std::size_t unknown) {
   return bytes == 0 ? "unknown" : byte_size(bytes) + " + unknown";
 }
 
+std::string duration_text(double seconds) {
+  if (seconds < 999.5e-6) return fmt::format("{:.{}f} us", seconds * 1e6, seconds < 99.95e-6 ? 1 : 0);
+  if (seconds < 0.9995) return fmt::format("{:.{}f} ms", seconds * 1e3, seconds < 99.995e-3 ? 2 : 0);
+  return fmt::format("{:.2f} s", seconds);
+}
+
 std::string share(std::string_view part, std::string_view whole, double fraction) {
   if (!(fraction >= 0)) return fmt::format("{} of {}", part, whole);
   const double percent =

@@ -45,6 +45,8 @@ class Page {
 std::string byte_size(std::int64_t bytes);
 /// A sum that leaves out `unknown` values of unknown size: `512 B`, `512 B + unknown`, `unknown`.
 std::string byte_size(std::int64_t bytes, std::size_t unknown);
+/// `412 us`, `1.25 ms`.
+std::string duration_text(double seconds);
 /// `3 of 4 (75%)`, never rounded to none or all.
 std::string share(std::string_view part, std::string_view whole, double fraction);
 std::string share(std::size_t part, std::size_t whole);

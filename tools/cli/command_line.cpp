@@ -133,15 +133,20 @@ Command& Command::takes_support() {
   commas("--supported", options_.supported, "OP",
          "An operator that the backend takes, or core_aten; all others then fall back");
   text("--support", options_.support, "FILE", "Support by operator, dtype, rank, module and pattern");
-  commas("--keep", options_.keep_sources, "SOURCE", "Keep each partition of this source together");
-  each("--keep-pattern", options_.keep_patterns, "PATTERN", "Keep each match together");
-  flag("--keep-qdq", options_.keep_qdq,
-       "Keep each quantized operator with its quantize and dequantize nodes");
+  keeps_together();
   number("--min-size", options_.min_size, "Let partitions of fewer than N calls fall back");
   flag("--connected", options_.connected, "Cut partitions into their connected pieces");
   flag("--must-compute", options_.must_compute,
        "Let partitions of only Q/DQ, views, copies and sizes fall back");
   flag("--tensor-boundaries", options_.tensor_boundaries, "Let only tensors enter or leave a partition");
+  return *this;
+}
+
+Command& Command::keeps_together() {
+  commas("--keep", options_.keep_sources, "SOURCE", "Keep each partition of this source together");
+  each("--keep-pattern", options_.keep_patterns, "PATTERN", "Keep each match together");
+  flag("--keep-qdq", options_.keep_qdq,
+       "Keep each quantized operator with its quantize and dequantize nodes");
   return *this;
 }
 
@@ -175,11 +180,11 @@ Option Command::graph_output(const char* name, const char* help) {
   return output(name, help);
 }
 
-Command& Command::emits_plan() {
+Option Command::emits_plan() {
   const Option emit = text("--emit", options_.emit, "FOLDER",
                            "Write each step as a program into this new folder, with plan.json");
   flag("--force", options_.force, "Replace the plan that the folder holds").needs(emit);
-  return *this;
+  return emit;
 }
 
 Command& Command::counts(const std::string& what) {
@@ -226,6 +231,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   add_writing(app, options);
   add_viewing(app, options);
   add_exploring(app, options);
+  add_costing(app, options);
   add_timing(app, options);
   app.footer(
       "Examples:\n"

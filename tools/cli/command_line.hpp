@@ -49,6 +49,8 @@ class Command {
   Command& reports();
   Command& selects_modules();
   Command& takes_support();
+  /// The part of those options that says which calls stay together.
+  Command& keeps_together();
   /// What to mark in a graph, under the options of the commands that find it.
   Command& takes_marks();
   Command& takes_frame_rules();
@@ -64,7 +66,7 @@ class Command {
                           "The file to write, atomically: a program if it is named .pt2, else graph JSON; "
                           "standard output by default");
   /// `--emit`.
-  Command& emits_plan();
+  Option emits_plan();
   Option flag(const char* name, bool& value, const char* help);
   Option text(const char* name, std::string& value, const char* type, const char* help);
   /// An option that takes one value each time it is given.
@@ -87,6 +89,7 @@ void add_editing(CLI::App& app, Options& options);
 void add_writing(CLI::App& app, Options& options);
 void add_viewing(CLI::App& app, Options& options);
 void add_exploring(CLI::App& app, Options& options);
+void add_costing(CLI::App& app, Options& options);
 void add_timing(CLI::App& app, Options& options);
 
 }  // namespace fxpart::cli

@@ -1,8 +1,7 @@
 #include <algorithm>
 
-#include "command_line.hpp"
+#include "cost_options.hpp"
 #include "near_sources.hpp"
-#include "session.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -32,7 +31,7 @@ void run_match(Session& session) {
   const Matches found = find_matches(session.graph(), pattern, match, session.context());
   Session::note(found.notes);
   session.count(found.matches.size(), "matches");
-  if (options.explain.empty()) return session.report(found);
+  if (options.explain.empty()) return report_with_flop_share(session, found, found.matches);
 
   const Explanation explanation =
       explain_match(session.graph(), pattern, session.graph().at(options.explain), match, session.context());
@@ -53,7 +52,7 @@ void run_quant(Session& session) {
   }
   const QuantReport report = plan_quantization(session.graph(), preset, filter, session.context(), configs);
   Session::note(report.notes);
-  session.report(report);
+  report_with_flop_share(session, report, report.matches);
   session.count(report.matches.size(), "matches");
 }
 
@@ -93,7 +92,8 @@ void add_matching(CLI::App& app, Options& options) {
                 "  fxpart match model.pt2 'relu(conv2d(x))' --explain conv2d_3");
   match.reads_graph().selects_modules().counts("matches");
   match.text("PATTERN", options.pattern, "", "See docs/patterns.md").required();
-  match.text("--explain", options.explain, "NODE", "Say where the match that would hold this node fails");
+  const Option explain =
+      match.text("--explain", options.explain, "NODE", "Say where the match that would hold this node fails");
   match.flag("--non-overlapping", options.match.non_overlapping,
              "Skip a match that shares a node with an earlier one");
   match.flag("--allow-escapes", options.match.allow_escapes,
@@ -109,6 +109,7 @@ void add_matching(CLI::App& app, Options& options) {
              "Do not let a bare name match a decomposed call");
   match.number("--budget", options.match.budget,
                "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")");
+  add_flop_share(match, options).excludes(explain);
 
   Command quant(app, options, "quant", run_quant,
                 "Show what a quantizer would annotate, and what it would leave",
@@ -122,6 +123,7 @@ void add_matching(CLI::App& app, Options& options) {
             "Plan for static, qat, dynamic or dynamic_qat quantization, even on a graph that is quantized "
             "already")
       .one_of({"static", "qat", "dynamic", "dynamic_qat"});
+  add_flop_share(quant, options);
 
   Command presets(app, options, "presets", run_presets, "List the built-in presets, or print one",
                   "  fxpart presets xnnpack > my_npu.json");

@@ -88,6 +88,21 @@ struct Options {
   std::string trace;
   std::size_t warmup = 0;
   std::vector<std::string> operators;
+  std::string times;
+  std::vector<std::string> shapes;
+  std::vector<std::string> formulas;
+  bool flop_share = false;
+  std::string by;
+  std::string measure;
+
+  std::optional<std::size_t> stage_count;
+  std::string max_bytes;
+  std::string balance;
+  std::string flops_per_second;
+  std::string bandwidth;
+  bool at_modules = false;
+  std::vector<std::string> cut_globs;
+  bool chain = false;
 };
 
 /// Unset if the command line asked only for help or the version, which is then printed. Throws QueryError.

@@ -154,8 +154,9 @@ SupportRules Session::support_rules(const std::string& file) const {
 
 void Session::refuse_to_replace_input() const {
   std::vector<std::string> inputs = options_.schemas;
-  inputs.insert(inputs.end(),
-                {options_.file, options_.rules, options_.preset, options_.support, options_.partitions});
+  inputs.insert(inputs.end(), options_.formulas.begin(), options_.formulas.end());
+  inputs.insert(inputs.end(), {options_.file, options_.rules, options_.preset, options_.support,
+                               options_.partitions, options_.trace, options_.times});
   std::ranges::replace(inputs, std::string("-"), std::string("/dev/stdin"));
   for (const std::string& input : inputs) {
     std::error_code ignored;
@@ -192,10 +193,10 @@ void Session::write_edited(const Graph& edited) {
   writes_program() ? write_program(program().with_graph(edited)) : write_output(to_graph_json(edited));
 }
 
-void Session::write_plan(std::span<const PlanStep> steps) {
+void Session::write_plan(std::span<const PlanStep> steps, Routing routing) {
   progress_.stage("writing the plan");
   with_clean_exit(context_, [&](const Context& context) {
-    note(save_plan(program(), steps, options_.emit, {.force = options_.force}, context).notes);
+    note(save_plan(program(), steps, options_.emit, {.force = options_.force}, context, routing).notes);
   });
 }
 
@@ -203,6 +204,12 @@ void Session::write_document(std::string_view content, const char* key) {
   if (options_.json && !has_output_file()) return print_json(fields::object({{key, content}}));
   write_output(content);
   if (options_.json) print_json(fields::object({{"output", options_.output}}));
+}
+
+std::string Session::trace_path() const {
+  if (options_.trace != "-") return options_.trace;
+  if (options_.file == "-") throw QueryError("only one of the two files can be standard input");
+  return "/dev/stdin";
 }
 
 std::vector<std::vector<Node>> Session::given_partitions() {

@@ -64,7 +64,9 @@ class Session {
   /// `graph()` after an edit, to the file of --output: as a program if it is named so, else as graph JSON.
   void write_edited(const Graph& edited);
   /// To the folder of --emit.
-  void write_plan(std::span<const PlanStep> steps);
+  void write_plan(std::span<const PlanStep> steps, Routing routing = Routing::direct);
+  /// The file of --trace. It is read once from start to end, so `-` for a pipe will do.
+  [[nodiscard]] std::string trace_path() const;
   /// The file of --partitions.
   std::vector<std::vector<Node>> given_partitions();
   void print(std::string_view text);

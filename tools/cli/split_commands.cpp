@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "command_line.hpp"
-#include "session.hpp"
+#include "cost_options.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -71,7 +70,7 @@ void run_split(Session& session) {
       session.options().backends.empty() ? split_for_one(session) : split_for_several(session);
   warn_of_unknown(report.split.unknown_operators);
   if (!session.options().emit.empty()) emit(session, report.split);
-  session.report(report);
+  report_with_flop_share(session, report, report.split.partitions);
   session.count(report.split.partitions.size(), "partitions");
 }
 
@@ -103,6 +102,7 @@ void add_splitting(CLI::App& app, Options& options) {
   split.reads_graph().counts("partitions").takes_support().emits_plan();
   split.each("--backend", options.backends, "NAME=FILE",
              "One of several backends and its support file, in order of priority");
+  add_flop_share(split, options);
 
   Command validate(app, options, "validate", run_validate,
                    "Check partitions made elsewhere; exit with 1 if they cannot run",
