@@ -14,6 +14,7 @@ constexpr std::int64_t label = 16;
 constexpr std::int64_t minor = 8;
 constexpr std::int64_t glue = 2;
 constexpr std::int64_t same_shapes = 2;
+constexpr std::int64_t same_spelling = 1;
 constexpr std::int64_t unknown_glue = -1;
 constexpr std::int64_t foreign = -2;
 constexpr std::int64_t missing = -64;
@@ -48,31 +49,39 @@ RunFinder::RunFinder(const Graph& graph, RunSteps& steps, const TraceTables& tab
       context_(&context),
       on_run_(std::move(on_run)),
       usual_shift_(graph.provenance().mutations ? 1 : 0),
+      echoes_(steps, tables),
       nearest_(steps, tables) {}
 
 void RunFinder::add(const TracedOperator& traced) {
   if (traced.thread != thread_) finish();
   thread_ = traced.thread;
   const Event event = look_up(traced);
-  nearest_.see(traced, event.family);
+  nearest_.see(traced, event.name.family);
   const bool is_pass_begun = traced.pass != 0 && traced.pass == begun_pass_;
   if (event.is_layer) begun_pass_ = traced.pass;
   if (event.is_layer && best_ && best_->pass != 0 && best_->pass == traced.pass) {
     std::erase_if(ways_, [&](const Way& way) { return way.previous == best_; });
     best_ = std::shared_ptr(best_->previous);
   }
+  if (best_ && event.is_echoed && ++best_->events_after == Echoes::longest / 2)
+    best_->blends_at_end = echoes_.is_like_graph(Echoes::longest);
 
   next_.clear();
   for (const Way& way : ways_) {
     if (way.pass != 0 && way.pass != traced.pass) continue;
-    for (const RunSteps::Ahead ahead : steps_->ahead_of(way.position)) take(way, ahead, event);
+    advance(way, event);
     pass_over(way, event);
   }
   if (!is_pass_begun) {
-    const Way start{.score = best_score(), .shift = usual_shift_, .pass = traced.pass, .previous = best_};
-    for (const RunSteps::Ahead ahead : steps_->ahead_of(0)) take(start, ahead, event);
+    const Way start{.score = best_score(),
+                    .shift = usual_shift_,
+                    .pass = traced.pass,
+                    .layers_before = layers_,
+                    .previous = best_};
+    advance(start, event);
   }
   keep_best();
+  if (event.is_layer) ++layers_;
 
   const Way* whole = nullptr;
   for (Way& way : ways_) {
@@ -88,26 +97,19 @@ void RunFinder::add(const TracedOperator& traced) {
 void RunFinder::finish() {
   if (best_ && best_->trail) report(*best_);
   if (thread_ != 0) nearest_.end_thread();
+  count_overgrown(layers_, /*blends=*/false);
+  echoes_.clear();
   best_.reset();
   ways_.clear();
 }
 
 RunFinder::Event RunFinder::look_up(const TracedOperator& traced) {
-  families_.resize(tables_->operators.size());
-  std::uint32_t& family = families_[traced.name];
-  if (family == 0) family = steps_->family_of_event(tables_->operators[traced.name], context_->rules);
-  return {&traced, family, traced.shapes != 0 ? &tables_->shapes[traced.shapes] : nullptr,
-          steps_->is_layer_family(family)};
-}
-
-bool RunFinder::is_lookalike(const Event& event) {
-  const auto [known, is_new] = lookalikes_.try_emplace({event.family, event.traced->shapes}, false);
-  for (std::uint32_t i = 0; is_new && i < steps_->size() && !known->second; ++i) {
-    const RunStep& step = (*steps_)[i];
-    known->second = step.kind == RunStep::Kind::essential && step.families.front() == event.family &&
-                    (event.shapes == nullptr || fit_shapes(step, *event.shapes) != ShapeFit::different);
-  }
-  return known->second;
+  names_.resize(tables_->operators.size());
+  RunSteps::Name& name = names_[traced.name];
+  if (name.family == 0) name = steps_->name_of_event(tables_->operators[traced.name], context_->rules);
+  return {&traced, name, traced.shapes != 0 ? &tables_->shapes[traced.shapes] : nullptr,
+          steps_->is_layer_family(name.family) && echoes_.may_share_tensor(traced.shapes),
+          echoes_.add(name.family, traced.shapes)};
 }
 
 /// A label that differs is no objection: saving a program renames some nodes, and adds some getitems.
@@ -122,13 +124,22 @@ PlacedEvent::Evidence RunFinder::label_evidence(const Way& way, const RunStep& s
   return is_marked ? Evidence::marker : Evidence::order;
 }
 
+/// Of the minor steps that fit, the nearest leave the most open. So a long row of views is not tried whole.
+void RunFinder::advance(const Way& way, const Event& event) {
+  constexpr std::size_t most_minor = 4;
+  const std::size_t enough = next_.size() + most_minor;
+  for (const RunSteps::Ahead ahead : steps_->ahead_of(way.position)) {
+    if (ahead.step == steps_->size() || (ahead.passes_essential && way.gap != Gap::nothing)) continue;
+    if (next_.size() < enough || (*steps_)[ahead.step].kind != RunStep::Kind::minor) take(way, ahead, event);
+  }
+}
+
 void RunFinder::take(const Way& way, RunSteps::Ahead ahead, const Event& event) {
   using Evidence = PlacedEvent::Evidence;
   using Kind = RunStep::Kind;
-  if (ahead.step == steps_->size() || (ahead.passes_essential && way.gap != Gap::nothing)) return;
   const RunStep& step = (*steps_)[ahead.step];
-  const bool is_named = std::ranges::find(step.families, event.family) != step.families.end();
-  if (!is_named && !step.is_opaque) return;
+  const bool is_named = std::ranges::find(step.families, event.name.family) != step.families.end();
+  if (!is_named && !(step.is_opaque && event.name.is_operator)) return;
   const Evidence label = label_evidence(way, step, event);
   const bool is_known = is_named || label != Evidence::order;
   if (!is_known && !(step.takes_anything && way.trail)) return;
@@ -149,12 +160,15 @@ void RunFinder::take(const Way& way, RunSteps::Ahead ahead, const Event& event) 
   }
   if (step.kind == Kind::essential) {
     next.gap = Gap::nothing;
+    next.follows_lookalike = false;
     next.score += run_score::essential;
-    ++next.essentials;
+    if (++next.essentials == Echoes::longest / 2)
+      next.blends_at_start = echoes_.is_like_graph(Echoes::longest);
   }
   if (step.kind == Kind::minor) next.score += run_score::minor;
   if (step.kind == Kind::glue) next.score += is_known ? run_score::glue : run_score::unknown_glue;
   if (fit == ShapeFit::same) next.score += run_score::same_shapes;
+  if (step.spelling == event.name.spelling) next.score += run_score::same_spelling;
   if (label != Evidence::order) next.score += run_score::label;
   if (traced.marker && !step.caller && is_named) next.shift = *traced.marker - index_in_subgraph(step.node);
 }
@@ -165,7 +179,9 @@ void RunFinder::pass_over(const Way& way, const Event& event) {
   next.gap = Gap::foreign_event;
   next.score += run_score::foreign;
   ++next.foreign;
-  if (!steps_->has_layers() && is_lookalike(event)) ++next.lookalikes;
+  if (steps_->has_layers() || !event.is_echoed) return;
+  next.follows_lookalike = echoes_.is_like_graph(1);
+  if (next.follows_lookalike && way.follows_lookalike) ++next.lookalike_pairs;
 }
 
 void RunFinder::keep_best() {
@@ -195,11 +211,13 @@ bool RunFinder::is_whole(const Way& way) {
     return ahead.step == steps_->size() && !ahead.passes_essential;
   };
   return way.gap != Gap::missing_step && 9 * way.missing <= way.essentials &&
-         4 * way.lookalikes <= way.essentials && std::ranges::any_of(steps_->ahead_of(way.position), is_end);
+         8 * way.lookalike_pairs <= way.essentials &&
+         std::ranges::any_of(steps_->ahead_of(way.position), is_end);
 }
 
 void RunFinder::adopt(const Way& whole) {
   best_ = std::make_shared<Way>(whole);
+  best_->layers_to_end = layers_;
   const std::shared_ptr<Way> settled = best_->previous;
   if (!settled || !settled->trail) return;
   report(*settled);
@@ -208,10 +226,22 @@ void RunFinder::adopt(const Way& whole) {
   });
 }
 
+/// Judges the stretch between the last run that was reported and the next. Returns whether that next one is
+/// overgrown at its start.
+bool RunFinder::count_overgrown(std::size_t layers_before, bool blends) {
+  const bool has_layers = std::exchange(reported_layers_, layers_before) < layers_before;
+  if (std::exchange(blends_after_reported_, false) && has_layers) ++overgrown_runs_;
+  if (blends && has_layers) ++overgrown_runs_;
+  return blends && has_layers;
+}
+
 void RunFinder::report(Way& whole) {
   AlignedRun run{thread_, {}, whole.foreign, whole.ties};
   for (const Trail* trail = whole.trail.get(); trail != nullptr; trail = trail->earlier.get())
     run.events.push_back(trail->event);
+  const bool is_overgrown = count_overgrown(whole.layers_before, whole.blends_at_start);
+  reported_layers_ = whole.layers_to_end;
+  blends_after_reported_ = whole.blends_at_end && !is_overgrown;
   whole.trail.reset();
   whole.previous.reset();
   on_run_(run);

@@ -32,7 +32,7 @@ void NearestRun::reach(std::size_t essentials, std::uint32_t position) {
   if (essentials <= essentials_) return;
   essentials_ = essentials;
   position_ = position;
-  name_ = 0;
+  first_ = counterpart_ = shapes_ = 0;
   is_settled_ = false;
 }
 
@@ -45,12 +45,10 @@ void NearestRun::see(const TracedOperator& event, std::uint32_t family) {
     return ahead.step < steps_->size() && (*steps_)[ahead.step].kind == RunStep::Kind::minor &&
            (*steps_)[ahead.step].families.front() == family;
   };
-  const bool is_first = name_ == 0 && std::ranges::none_of(steps_->ahead_of(position_), is_minor_of_family);
-  // A later event says more only if it is the operator that is due, or the step that is due is a layer too.
-  const bool says_more =
-      is_settled_ && (step == nullptr || step->is_layer || step->families.front() == family);
-  if (!is_first && !says_more) return;
-  name_ = event.name;
+  if (first_ == 0 && std::ranges::none_of(steps_->ahead_of(position_), is_minor_of_family))
+    first_ = event.name;
+  if (!is_settled_) return;
+  counterpart_ = event.name;
   shapes_ = event.shapes;
 }
 
@@ -63,8 +61,10 @@ const RunStep* NearestRun::due() const {
 }
 
 std::string NearestRun::explanation() const {
-  std::string in_trace = name_ == 0 ? "nothing more" : tables_->operators[name_];
-  const bool has_shapes = name_ != 0 && shapes_ != 0;
+  std::string in_trace = first_ == 0 ? "nothing more" : tables_->operators[first_];
+  if (counterpart_ != 0 && counterpart_ != first_)
+    in_trace = (first_ == 0 ? "" : in_trace + ", and later ") + tables_->operators[counterpart_];
+  const bool has_shapes = shapes_ != 0;
   if (has_shapes) in_trace += on_shapes(tables_->shapes[shapes_], std::identity());
   const RunStep* step = due();
   if (step == nullptr) return "the nearest reaches the graph's end, but has many calls more or fewer";

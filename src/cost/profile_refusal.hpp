@@ -30,8 +30,9 @@ class NearestRun {
   const TraceTables* tables_;
   std::size_t essentials_ = 0;
   std::uint32_t position_ = 0;
-  /// The event that most likely stands in the place of the step that is due.
-  std::uint32_t name_ = 0;
+  /// The first operator that followed, and the first that is the one due or else a layer, with its shapes.
+  std::uint32_t first_ = 0;
+  std::uint32_t counterpart_ = 0;
   std::uint32_t shapes_ = 0;
   bool is_settled_ = false;
 };

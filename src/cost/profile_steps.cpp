@@ -105,15 +105,20 @@ class StepWriter {
     const bool has_event = is_operator_call || context_->schemas.find("aten." + family);
     const bool is_essential = has_event && op.role == Role::compute && origins_[call.index()].has_data &&
                               may_be_float_tensor(call.value());
+    RunStep glue{.kind = Kind::glue, .node = call, .is_opaque = true, .caller = caller};
+    if (op.wrapper) {
+      // Functionalization copies what the operator writes.
+      steps_[append(glue)].families = {families_->number("clone"), families_->number("as_strided")};
+    }
     RunStep step{.kind = is_essential ? Kind::essential : Kind::minor,
                  .node = call,
                  .families = {families_->number(family)},
+                 .spelling = families_->number(op.base),
                  .is_opaque = op.schema() == nullptr || op.wrapper,
                  .operands = is_operator_call ? operands_of(call, op) : std::nullopt,
                  .caller = caller};
     step.is_layer = is_essential && !op.is_commutative && applies_matrix(call);
-    if (steps_[append(std::move(step))].is_opaque)
-      append({.kind = Kind::glue, .node = call, .is_opaque = true, .caller = caller});
+    if (steps_[append(std::move(step))].is_opaque) append(std::move(glue));
   }
 
   [[nodiscard]] bool applies_matrix(Node call) const {
@@ -128,6 +133,7 @@ class StepWriter {
                                                                          const Operator& op) const {
     if (op.schema() == nullptr && (op.wrapper || !call.kwargs().empty())) return std::nullopt;
     std::vector<RunStep::Operand> operands;
+    bool has_activation = false;
     const std::size_t count = op.schema() != nullptr ? op.schema()->arguments.size() : call.args().size();
     for (std::size_t i = 0; i < count; ++i) {
       const Argument* argument = op.schema() != nullptr ? op.argument(call, i) : &call.args()[i];
@@ -135,18 +141,22 @@ class StepWriter {
       if (!input || !may_be_tensor(input.value())) continue;
       const auto& shape = input.value().shape;
       if (!shape) return std::nullopt;
-      if (!shape->empty()) operands.push_back({*shape, origins_[input.index()].is_weight});
+      if (shape->empty()) continue;
+      const Origin origin = origins_[input.index()];
+      const bool is_first_activation =
+          origin.has_data && !origin.is_weight && !std::exchange(has_activation, true);
+      operands.push_back({*shape, origin.is_weight || is_first_activation});
     }
+    if (!has_activation && !operands.empty()) operands.front().must_fit = true;
     return operands;
   }
 
   /// The operators that PyTorch runs around the graphs are those of `torch/_higher_order_ops`.
   void write_higher_order(Node call, std::optional<std::uint32_t> caller) {
     std::vector<const Subgraph*> graphs;
-    const auto note_graph = [&](Node input) {
+    for (const Node input : call.inputs()) {
       if (input.nested() != nullptr) graphs.push_back(input.nested());
-    };
-    for (const Node input : call.inputs()) note_graph(input);
+    }
     const std::string_view name = operators_.outer(call).base;
     RunStep glue{.kind = Kind::glue, .node = call, .is_opaque = true, .caller = caller};
     if (name == "cond" || name.starts_with("while_loop")) glue.families = {families_->number("is_nonzero")};
@@ -213,18 +223,20 @@ class StepWriter {
 
 }  // namespace
 
+bool fits_operand(const RunStep::Operand& operand, std::span<const std::int64_t> sizes) {
+  return std::ranges::equal(operand.shape, sizes, [](const Dim& dim, std::int64_t size) {
+    return !dim.expression.empty() || dim.size.value_or(size) == size;
+  });
+}
+
 ShapeFit fit_shapes(const RunStep& step, const ArgumentShapes& shapes) {
   if (!step.operands) return ShapeFit::possible;
-  const auto fits_size = [](const Dim& dim, std::int64_t size) {
-    return !dim.expression.empty() || dim.size.value_or(size) == size;
-  };
   const std::vector<RunStep::Operand>& operands = *step.operands;
   bool is_same = operands.size() == shapes.size();
   if (!is_same && (step.is_layer || operands.empty())) return ShapeFit::different;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (i < shapes.size() && std::ranges::equal(operands[i].shape, shapes[i], fits_size)) continue;
-    // Eager attention may lack the mask of its export, and repeat its keys otherwise.
-    if (i == 0 || operands[i].is_weight) return ShapeFit::different;
+    if (i < shapes.size() && fits_operand(operands[i], shapes[i])) continue;
+    if (operands[i].must_fit) return ShapeFit::different;
     is_same = false;
   }
   return is_same ? ShapeFit::same : ShapeFit::possible;
@@ -270,8 +282,10 @@ std::span<const RunSteps::Ahead> RunSteps::ahead_of(std::uint32_t position) {
   return ahead;
 }
 
-std::uint32_t RunSteps::family_of_event(std::string_view name, const SourceRules& rules) {
-  return families_.number(family_of_name(parse_operator_name(rules.rename(dotted_operator(name))).base));
+RunSteps::Name RunSteps::name_of_event(std::string_view name, const SourceRules& rules) {
+  const std::string renamed = rules.rename(dotted_operator(name));
+  const std::string_view base = parse_operator_name(renamed).base;
+  return {families_.number(family_of_name(base)), families_.number(base), name.find(' ') == text::npos};
 }
 
 bool RunSteps::is_layer_family(std::uint32_t family) const {

@@ -27,7 +27,8 @@ struct RunStep {
   /// A tensor argument with dimensions.
   struct Operand {
     std::span<const Dim> shape;
-    bool is_weight = false;
+    /// Set for the first activation and for weights. Eager code may make a mask of other sizes, or none.
+    bool must_fit = false;
   };
   /// How far a trace can tell the branch of a `cond` that holds the step from the others.
   enum class Branch : std::uint8_t { distinct, distinct_by_shapes, alike };
@@ -38,6 +39,8 @@ struct RunStep {
   std::optional<std::uint32_t> other{};
   /// The numbers of the families whose events it takes. A call has one.
   std::vector<std::uint32_t> families{};
+  /// The number of its operator's own name, which tells `relu_` from `relu`.
+  std::uint32_t spelling = 0;
   /// Set if the call has no schema, so that any operator under its name or marker is its own.
   bool is_opaque = false;
   /// For the glue of a higher-order call whose own operators are not known.
@@ -53,12 +56,13 @@ struct RunStep {
 };
 
 enum class ShapeFit : std::uint8_t {
-  different,  ///< The first argument or a weight has other sizes.
+  different,  ///< An operand that must fit has other sizes.
   possible,
   same,
 };
 
 /// A symbolic size fits any.
+bool fits_operand(const RunStep::Operand& operand, std::span<const std::int64_t> sizes);
 ShapeFit fit_shapes(const RunStep& step, const ArgumentShapes& shapes);
 
 class RunSteps {
@@ -78,8 +82,14 @@ class RunSteps {
   /// The nearest first.
   std::span<const Ahead> ahead_of(std::uint32_t position);
 
-  /// Of `aten::add_`, the number that the steps have for `add`.
-  std::uint32_t family_of_event(std::string_view name, const SourceRules& rules);
+  /// An event's name, in the numbers that the steps have.
+  struct Name {
+    std::uint32_t family = 0;
+    std::uint32_t spelling = 0;
+    /// False for a stretch that no graph runs, such as a backward node.
+    bool is_operator = false;
+  };
+  Name name_of_event(std::string_view name, const SourceRules& rules);
   /// Whether some step that is a layer has that family.
   [[nodiscard]] bool is_layer_family(std::uint32_t family) const;
   [[nodiscard]] bool has_layers() const { return !layer_families_.empty(); }

@@ -124,7 +124,7 @@ class TimeSums {
       if (events == 0) continue;
       const std::string& text = tables_->operators[name];
       profile.unplaced.push_back({text, events, std::max(0.0, mean(traced_[name]) - mean(in_runs_[name]))});
-      if (steps_->is_layer_family(steps_->family_of_event(text, context.rules))) layers += events;
+      if (steps_->is_layer_family(steps_->name_of_event(text, context.rules).family)) layers += events;
     }
     if (is_device_time() && tables_->stray_kernels > 0) {
       profile.unplaced.push_back(
@@ -207,6 +207,13 @@ Profile profile_after(std::size_t warmup, const Graph& graph, const std::filesys
     finder.add(event);
   });
   finder.finish();
+  // One such run among several is where the recording began or ended.
+  if (2 * finder.overgrown_runs() > sums.runs() + sums.warmup_runs()) {
+    throw InputError(
+        InputError::Kind::invalid, "",
+        "it is of a deeper model: where the graph starts or ends, the trace has more of its layers",
+        trace.string());
+  }
   if (sums.runs() > 0) return sums.result(graph, context);
   if (sums.warmup_runs() > 0) {
     throw QueryError(fmt::format("the trace holds {}, and none is left after the warm-up",

@@ -10,6 +10,7 @@
 #include "cost/trace_operators.hpp"
 #include "fxpart/error.hpp"
 #include "ops/names.hpp"
+#include "support/embedded.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -118,6 +119,14 @@ std::vector<TimelineFrame> timeline_frames(const FrameNumbers& numbers, const Tr
   return frames;
 }
 
+/// The profiler cuts the entries of `sys.path` off a file's path, which leaves the standard library known
+/// only by its names.
+bool is_framework_frame(const TimelineFrame& frame, const FrameRules& rules) {
+  const std::string_view top = std::string_view(frame.file).substr(0, frame.file.find_first_of("./\\"));
+  const bool is_standard = !top.empty() && first_line_from(embedded_file("timeline_stdlib.txt"), top) == top;
+  return rules.is_framework(is_standard ? "lib/python3/" + frame.file : frame.file);
+}
+
 auto frame_order(const TimelineFrame& frame) { return std::tuple(frame.file, frame.line, frame.function); }
 
 /// Stacks that differ only in built-in functions become one.
@@ -151,7 +160,7 @@ Timeline timeline(const std::filesystem::path& trace, const std::vector<std::str
     context.cancellation.poll();
     std::vector<TimelineFrame> frames = timeline_frames(numbers, tables);
     const auto own = std::find_if(frames.rbegin(), frames.rend(), [&](const TimelineFrame& frame) {
-      return !context.rules.frames.is_framework(frame.file);
+      return !is_framework_frame(frame, context.rules.frames);
     });
     if (own == frames.rend()) {
       add_to_total(numbers.empty() ? result.no_stack : result.framework_only, total);

@@ -161,9 +161,12 @@ class EventCutter {
 
   [[nodiscard]] bool opens_events() const {
     if (depth_ != 2) return depth_ == 1;
-    const std::string_view before = text::trim(piece(at_ - 1));
+    const auto trim_end = [](std::string_view json) {
+      return json.substr(0, json.find_last_not_of(" \t\r\n") + 1);
+    };
+    const std::string_view before = trim_end(piece(at_ - 1));
     return before.ends_with(':') &&
-           text::trim(before.substr(0, before.size() - 1)).ends_with("\"traceEvents\"");
+           trim_end(before.substr(0, before.size() - 1)).ends_with("\"traceEvents\"");
   }
 
   void enter_events() {
