@@ -86,6 +86,8 @@ class Docs(CommandTest):
             ["validate", mutating, "--partitions", fused],
             ["sites", EXAMPLE, "-s", "relu"],
             ["diff", EXAMPLE, fixture("classifier.qdq")],
+            ["profile", EXAMPLE, "--trace", EXAMPLE.with_suffix(".trace.json.gz")],
+            ["timeline", EXAMPLE.with_suffix(".trace.json.gz"), "relu"],
             ["draw", EXAMPLE],
             ["draw", EXAMPLE, "-o", self.folder / "g.dot"],
             ["convert", EXAMPLE, "-o", self.folder / "g.json"],

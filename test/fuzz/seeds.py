@@ -3,6 +3,7 @@
 The inputs in findings/ once broke a target, and are seeds too.
 """
 
+import gzip
 import io
 import json
 import re
@@ -35,6 +36,28 @@ def archive(name, content, method):
     with zipfile.ZipFile(file, "w", method) as written:
         written.writestr(name, content)
     return file.getvalue()[4:]
+
+
+def traces():
+    recorded = json.loads(gzip.decompress((ROOT / "examples" / "classifier.trace.json.gz").read_bytes()))
+    operators = [event for event in recorded["traceEvents"] if event.get("cat") == "cpu_op"]
+    kept = ("ph", "cat", "name", "ts", "dur")
+    run = [{key: event[key] for key in kept} for event in operators[: len(operators) // 3]]
+
+    def event(category, name, start, duration, **arguments):
+        return {"ph": "X", "cat": category, "name": name, "tid": 1, "ts": start, "dur": duration, "args": arguments}
+
+    every_kind = [
+        event("python_function", "model.py(3): forward", 0, 99),
+        event("cpu_op", "## fx_generated.py ##", 1, 50),
+        event("cpu_op", "## 1 ##", 2, 9),
+        event("cpu_op", "aten::relu", 3, 5, node_name="relu", **{"Input Dims": [[4], [[4]]], "External id": 7}),
+        event("cpu_op", "aten::add", 12, 5, node_name="own", **{"Call stack": "a.py(1): f;b.py(2): g;"}),
+        event("cuda_runtime", "cudaLaunchKernel", 4, 1, correlation=9),
+        event("kernel", "k", 20, 3, correlation=9, occupancy=float("inf"), **{"External id": 7}),
+    ]
+    small = json.dumps({"schemaVersion": 1, "traceEvents": every_kind, "traceName": "t"})
+    return [json.dumps(run), small, gzip.compress(small.encode(), mtime=0)]
 
 
 def seeds():
@@ -85,6 +108,7 @@ def seeds():
             "from_end(x, [1, rank(w)]) != [-1, 'a', None]",
         ],
         "recipe": [file.read_text() for file in sorted((ROOT / "src" / "config" / "recipes").glob("*.json"))],
+        "trace": traces(),
         "rules": [(ROOT / "examples" / "rules.json").read_text(), '{"frames": {"skipped_packages": ["a"]}}'],
         "preset": [file.read_text() for file in (*presets, ROOT / "examples" / "npu_preset.json")],
         "support": [(ROOT / "examples" / "npu_support.json").read_text()],

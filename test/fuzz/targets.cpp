@@ -4,8 +4,10 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <map>
 
@@ -161,6 +163,30 @@ void fuzz_recipe(const std::string& text) {
   check_rewritten(rewrite(decoder, recipe, small_context()));
 }
 
+void fuzz_trace(const std::string& bytes) {
+  static const Graph graph = load_buffer(R"({"nodes": [
+    {"name": "x", "op": "placeholder", "value": {"dtype": "float32", "shape": [4]}},
+    {"name": "relu", "op": "call_function", "target": "aten.relu.default", "args": [{"node": "x"}]},
+    {"name": "own", "op": "call_function", "target": "lib.own", "args": [{"node": "relu"}]}]})");
+  static const Graph branching = load(FXPART_SOURCE_DIR "/test/fixtures/branching.default.torch2.13.pt2");
+  const Scratch scratch;
+  const std::filesystem::path file = scratch.path / "trace";
+  std::ofstream(file, std::ios::binary) << bytes;
+  to_text(timeline(file, {"relu", "aten.add"}), {}, /*stacks=*/true);
+  for (const Graph* traced : {&graph, &branching, &example()}) {
+    try {
+      const Profile measured = profile(*traced, file);
+      double sum = 0;
+      for (const NodeTime& time : measured.nodes) sum += time.own_seconds;
+      require(std::abs(sum - measured.placed_seconds) <= 1e-6 * sum,
+              "the nodes' own times sum to the placed time");
+      to_text(measured);
+    } catch (const InputError& error) {
+      require(error.kind() == InputError::Kind::invalid, "what timeline reads, profile reads too");
+    }
+  }
+}
+
 json parse_config(const std::string& text) {
   json document = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (document.is_discarded()) throw QueryError("no JSON");
@@ -186,7 +212,7 @@ auto* chosen_target() {
       {"program", fuzz_program},  {"metadata", fuzz_metadata}, {"stack_trace", fuzz_stack_trace},
       {"schema", fuzz_schema},    {"pattern", fuzz_pattern},   {"rules", fuzz_rules},
       {"preset", fuzz_preset},    {"support", fuzz_support},   {"expression", fuzz_expression},
-      {"recipe", fuzz_recipe}};
+      {"recipe", fuzz_recipe},    {"trace", fuzz_trace}};
   const char* name = std::getenv("FXPART_FUZZ_TARGET");
   require(name != nullptr && targets.contains(name), "FXPART_FUZZ_TARGET names a target");
   return targets.at(name);
