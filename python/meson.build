@@ -37,5 +37,6 @@ native_sources = files(
   'native/rewrites.cpp',
   'native/sources.cpp',
   'native/splits.cpp',
+  'native/timing.cpp',
 )
 subdir('fxpart')

@@ -179,6 +179,7 @@ subdir('view')
 embedded = custom_target(
   input: [
     'backend/core_aten.txt',
+    'cost/timeline_stdlib.txt',
     'edit/autocast.txt',
     'edit/elementwise.txt',
     'graph/tensor_results.txt',

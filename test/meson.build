@@ -57,6 +57,8 @@ unit_tests = executable(
   'unit/writing_test.cpp',
   'unit/wrapped_test.cpp',
   'unit/backends_test.cpp',
+  'unit/profile_test.cpp',
+  'unit/trace_test.cpp',
   kwargs: unit_settings,
 )
 test('unit', unit_tests, suite: 'core', timeout: 900)

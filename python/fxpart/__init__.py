@@ -26,6 +26,7 @@ from ._results import *
 from ._rewrites import *
 from ._sources import *
 from ._splits import *
+from ._timing import *
 
 __version__ = _native.version
 

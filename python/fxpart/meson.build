@@ -27,6 +27,7 @@ modules = [
   '_sources.py',
   '_specs.py',
   '_splits.py',
+  '_timing.py',
   '_watch.py',
   'compat.py',
   'executorch.py',

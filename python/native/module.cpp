@@ -83,4 +83,5 @@ PYBIND11_MODULE(_native, module) {
   bind_rewrites(module);
   bind_splits(module);
   bind_inspection(module);
+  bind_timing(module);
 }

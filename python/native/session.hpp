@@ -130,5 +130,6 @@ void bind_matches(py::module_& module);
 void bind_rewrites(py::module_& module);
 void bind_splits(py::module_& module);
 void bind_inspection(py::module_& module);
+void bind_timing(py::module_& module);
 
 }  // namespace fxpart::python
