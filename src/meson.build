@@ -202,6 +202,7 @@ embedded = custom_target(
     'backend/core_aten.txt',
     'cost/formulas.txt',
     'cost/work_kinds.txt',
+    'cost/timeline_stdlib.txt',
     'edit/autocast.txt',
     'edit/elementwise.txt',
     'graph/tensor_results.txt',
