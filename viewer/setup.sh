@@ -21,3 +21,5 @@ need_browser_and_command() {
   grep -q page_template.d "$root/build/build.ninja" || quietly meson configure "$root/build" -Dviewer=enabled
   build "$root/build" tools/fxpart
 }
+
+need_firefox() { [[ -n ${FIREFOX:-} ]] || command -v firefox-esr >/dev/null || command -v firefox >/dev/null || need_packages firefox-esr; }

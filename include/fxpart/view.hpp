@@ -11,7 +11,7 @@
 
 namespace FXPART_EXPORT fxpart {
 
-/// Each of `sources`, `pattern`, `preset` and `support` that is set adds an overlay to the page.
+/// Each question that is set adds an overlay to the page.
 struct ViewOptions {
   /// By default the graph's name in its file.
   std::string title{};
@@ -21,6 +21,12 @@ struct ViewOptions {
   std::optional<SupportRules> support{};
   /// Applies to the sources, the pattern and the preset. The whole graph is still drawn.
   NodeFilter filter{};
+  /// What the legend calls the filter, such as `layers.*.mlp`.
+  std::string filter_name{};
+  /// Counts by source line what the first of the four overlays above finds, or else all calls.
+  bool lines = false;
+  /// An earlier export. The page marks what has changed since, and also draws the calls that are gone.
+  std::optional<Graph> before{};
 };
 
 /// Whether the library was built with the viewer, which takes Node.js.

@@ -144,6 +144,14 @@ class Page:
         return f"<fxpart.Page of {len(self.html):,} characters; save() writes it>"
 
 
+def _opened(graph: GraphLike[Any] | Path) -> Any:
+    return converted(load(graph) if isinstance(graph, str | os.PathLike) else graph)
+
+
+def _file_name(graph: Any) -> str:
+    return os.path.basename(graph._file).decode(errors="replace") if graph._file else ""
+
+
 def view(
     graph: GraphLike[N] | Path,
     *,
@@ -153,16 +161,22 @@ def view(
     support: Config | None = None,
     filter_fn: Filter[N] = None,
     title: str | None = None,
+    lines: bool = False,
+    before: GraphLike[Any] | Path | None = None,
 ) -> Page:
     """The page of `fxpart view`, for a graph or a file.
 
     Each of `sources`, `pattern`, `preset` and `support` (a file or a dictionary) adds an overlay. `filter_fn` applies
-    to the first three.
+    to the first three. `lines` counts by source line what the first of these finds, or else all calls. `before` is an
+    earlier export to compare with.
     """
     if callable(support) or not isinstance(pattern, str | None):
         raise TypeError("view takes a pattern as text, and support as a file or a dictionary")
-    shown = converted(load(graph) if isinstance(graph, str | os.PathLike) else graph)
-    name = os.path.basename(shown._file).decode(errors="replace") if shown._file else ""
+    shown = _opened(graph)
+    earlier = None if before is None else _opened(before)
+    name = _file_name(shown)
+    if name and earlier is not None and _file_name(earlier):
+        name = f"{_file_name(earlier)} → {name}"
     options = {
         "title": name if title is None else title,
         "sources": by_text(sources, "sources"),
@@ -170,5 +184,7 @@ def view(
         "preset": None if preset is None else encode_preset(preset),
         "support": None if support is None else encode_config(support),
         "filter_fn": filter_fn,
+        "lines": bool(lines),
+        "before": earlier,
     }
     return Page(_native.to_html(shown, options), shown._file)

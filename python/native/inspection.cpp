@@ -52,6 +52,8 @@ py::object html_of(py::handle owner, const py::dict& given) {
   if (!given["pattern"].is_none()) options.pattern = Pattern::parse(given["pattern"].cast<std::string>());
   if (!given["preset"].is_none()) options.preset = read_preset(given["preset"]);
   if (!given["support"].is_none()) options.support = read_support(given["support"]);
+  options.lines = given["lines"].cast<bool>();
+  if (!given["before"].is_none()) options.before = Session(given["before"]).graph();
   return to_str(
       without_gil([&] { return to_html(session.graph(), options, session.context()); }, filter.calls_python));
 }

@@ -42,6 +42,8 @@ std::vector<std::ptrdiff_t> crossings_of(const Outline& outline, std::span<const
   const auto positions = positions_of(outline, items);
   std::vector<std::ptrdiff_t> crossings(items.size() + 1);
   for (const auto& [node, made] : positions) {
+    // A call that an earlier export had is of another graph, and no value of this one.
+    if (node.index() >= outline.hosts.size() || outline.hosts[node.index()] != node) continue;
     std::size_t last_read = made;
     for (std::vector<Node> pending{node}; !pending.empty();) {
       const Node value = pending.back();

@@ -1,4 +1,19 @@
-view_sources = files('chunks.cpp', 'outline.cpp', 'overlays.cpp', 'page_data.cpp', 'repeats.cpp', 'view.cpp')
+view_sources = files(
+  'chunks.cpp',
+  'comparison.cpp',
+  'dead_ends.cpp',
+  'node_data.cpp',
+  'outline.cpp',
+  'overlay_parts.cpp',
+  'overlays.cpp',
+  'page_data.cpp',
+  'quant_overlay.cpp',
+  'removed_calls.cpp',
+  'repeats.cpp',
+  'rule_text.cpp',
+  'stacks.cpp',
+  'view.cpp',
+)
 
 viewer = get_option('viewer')
 node = find_program('node', 'nodejs', version: '>=18', required: viewer)

@@ -107,11 +107,8 @@ class OutlineBuilder {
       const std::span<const SourceFrame> sources = call.nodes.front().meta_view().source_fn_stack;
       if (!sources.empty()) return {Group::Kind::source, std::string(sources.back().name), {}, call.source};
     }
-    const std::string_view label = relative_path(call.module_path, outline_.groups[parent].path);
-    // A bare index says little away from its container.
-    return {Group::Kind::module,
-            std::string(text::is_number(label) ? last_two_parts(call.module_path) : label), call.module_path,
-            call.source};
+    return {Group::Kind::module, module_label(call.module_path, outline_.groups[parent].path),
+            call.module_path, call.source};
   }
 
   /// The group for the part of the node's innermost call that lies in its graph.
@@ -129,10 +126,6 @@ class OutlineBuilder {
       group = entry->second;
     }
     return group;
-  }
-
-  static std::string_view last_two_parts(std::string_view path) {
-    return relative_path(path, text::qualifier(text::qualifier(path)));
   }
 
   void place_nodes(const Subgraph& subgraph) {
@@ -202,6 +195,24 @@ void dissolve_needless_groups(Outline& outline) {
 }
 
 }  // namespace
+
+std::string module_label(std::string_view path, std::string_view outer) {
+  const std::string_view label = relative_path(path, outer);
+  // A bare index says little away from its container.
+  return std::string(text::is_number(label) ? relative_path(path, text::qualifier(text::qualifier(path)))
+                                            : label);
+}
+
+std::vector<std::size_t> inner_groups_first(const Outline& outline) {
+  std::vector<std::size_t> order{0};
+  for (std::size_t next = 0; next < order.size(); ++next) {
+    for (const Item& item : outline.groups[order[next]].items) {
+      if (!item.node) order.push_back(item.group);
+    }
+  }
+  std::ranges::reverse(order);
+  return order;
+}
 
 Outline make_outline(const Graph& graph, const Operators& operators, const Context& context) {
   Outline outline = OutlineBuilder(graph, operators, context).build();

@@ -52,6 +52,12 @@ struct Outline {
 
 Outline make_outline(const Graph& graph, const Operators& operators, const Context& context);
 
+/// What the module at `path` is called within the one at `outer`.
+std::string module_label(std::string_view path, std::string_view outer);
+
+/// The groups that are drawn, each after all that it holds.
+std::vector<std::size_t> inner_groups_first(const Outline& outline);
+
 /// Puts each run of like modules into a group of the kind `repeat`.
 void fold_repeats(Outline& outline, const Operators& operators);
 

@@ -3,33 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "fxpart/match.hpp"
+#include "fxpart/sites.hpp"
 #include "fxpart/source_partition.hpp"
 #include "graph/calls.hpp"
-#include "ops/operators.hpp"
 #include "report/page.hpp"
 #include "support/text.hpp"
+#include "view/dead_ends.hpp"
+#include "view/rule_text.hpp"
 
 namespace fxpart::view {
 namespace {
 
 using Tone = Overlay::Category::Tone;
-
-/// The nodes by operator, the most frequent first.
-std::vector<NodeList> by_operator(std::span<const Node> nodes, const Operators& operators) {
-  std::map<std::string_view, std::vector<Node>> groups;
-  for (const Node node : nodes) groups[operators[node].packet].push_back(node);
-  std::vector<NodeList> lists;
-  lists.reserve(groups.size());
-  for (auto& [name, members] : groups) lists.push_back({std::string(name), std::move(members)});
-  std::ranges::sort(lists, [](const NodeList& a, const NodeList& b) {
-    return a.nodes.size() != b.nodes.size() ? a.nodes.size() > b.nodes.size() : a.label < b.label;
-  });
-  return lists;
-}
 
 Overlay sources_overlay(const Graph& graph, const ViewOptions& options, const Context& context) {
   const SourcePartitions found = get_source_partitions(graph, options.sources, options.filter, context);
@@ -56,15 +47,19 @@ Overlay sources_overlay(const Graph& graph, const ViewOptions& options, const Co
     overlay.summary.emplace(overlay.summary.begin(), "Calls", std::to_string(first_parts.size()));
     overlay.noun = {"call", "calls"};
   }
+  overlay.sited = {overlay.noun.second, first_nodes(overlay)};
+  add_selection(overlay, graph, options);
   return overlay;
 }
 
-Overlay matches_overlay(const Graph& graph, const Pattern& pattern, const NodeFilter& filter,
+Overlay matches_overlay(const Graph& graph, const ViewOptions& options, const Pattern& pattern,
                         const Context& context) {
+  const NodeFilter& filter = options.filter;
   const ExplainedMatches found = explain_matches(graph, pattern, {.filter = filter}, context);
   Overlay overlay{.id = "matches",
                   .title = "Matches",
                   .noun = {"match", "matches"},
+                  .asked = {{"Pattern", pattern_text(pattern)}},
                   .notes = found.notes,
                   .categories = {{"matches", Tone::by_region}},
                   .question = "Why it did not match",
@@ -75,63 +70,18 @@ Overlay matches_overlay(const Graph& graph, const Pattern& pattern, const NodeFi
     for (const auto& [name, node] : match.captures) overlay.regions.back().roles.push_back({name, {node}});
   }
   Overlay::Category candidates{"unmatched", Tone::alert};
+  const auto dead_ends = find_dead_ends(graph, pattern, context);
   for (const auto& [node, reason, is_candidate] : found.unmatched) {
-    overlay.reasons[reason].push_back(node);
+    if (filter && !filter(node)) continue;
+    const auto dead_end = dead_ends.find(node);
+    overlay.reasons[dead_end != dead_ends.end() ? dead_end->second : reason].push_back(node);
     if (is_candidate) candidates.nodes.push_back(node);
   }
   overlay.findings = by_operator(candidates.nodes, Operators(graph, context));
   overlay.categories.push_back(std::move(candidates));
-  return overlay;
-}
-
-std::vector<Node> stored_nodes(const std::vector<Weight>& weights) {
-  std::vector<Node> nodes;
-  nodes.reserve(weights.size());
-  for (const auto& [node, state] : weights) nodes.push_back(state ? state : node);
-  return nodes;
-}
-
-Facts coverage_of(const QuantReport& report, const Preset& preset) {
-  Facts facts{{"Nodes", share(report.computing_nodes - report.unquantized.size(), report.computing_nodes)},
-              {"Weights", weight_share(report)}};
-  if (!preset.name.empty()) facts.insert(facts.begin(), {"Preset", preset.name});
-  if (!report.quantized_clusters.empty() || !report.float_islands.empty()) {
-    facts.emplace_back("Q/DQ",
-                       fmt::format("{}, {}", text::counted(report.quantized_clusters.size(), "cluster"),
-                                   text::counted(report.float_islands.size(), "float island")));
-  }
-  return facts;
-}
-
-Overlay quantization_overlay(const Graph& graph, const Preset& preset, const NodeFilter& filter,
-                             const Context& context) {
-  const QuantReport report = plan_quantization(graph, preset, filter, context);
-  Overlay overlay{.id = "quantization",
-                  .title = "Quantization",
-                  .noun = {"match", "matches"},
-                  .summary = coverage_of(report, preset),
-                  .question = "Why it stays in float",
-                  .findings_title = "In float, by operator"};
-  std::map<std::string_view, std::size_t> category_of;
-  for (const QuantMatch& match : report.matches) {
-    const auto [category, is_new] = category_of.try_emplace(match.pattern, overlay.categories.size());
-    if (is_new) overlay.categories.push_back({match.pattern});
-    overlay.regions.push_back({.region = match,
-                               .category = category->second,
-                               .title = fmt::format("Quantized as {}", match.pattern),
-                               .tag = match.pattern,
-                               .roles = {{"Activations", match.activations},
-                                         {"Weights", stored_nodes(match.weights)},
-                                         {"Biases", stored_nodes(match.biases)}}});
-  }
-  overlay.categories.push_back({"passed on", Tone::inherited, report.passed_through});
-  Overlay::Category in_float{"in float", Tone::alert};
-  for (const auto& [node, reason] : report.unquantized) {
-    in_float.nodes.push_back(node);
-    overlay.reasons[reason].push_back(node);
-  }
-  overlay.findings = by_operator(in_float.nodes, Operators(graph, context));
-  overlay.categories.push_back(std::move(in_float));
+  overlay.sited = {"matches", first_nodes(overlay)};
+  colour_regions(overlay, graph);
+  add_selection(overlay, graph, options);
   return overlay;
 }
 
@@ -162,6 +112,7 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
                                                            result.partitions.size(), nested)},
                   {"Calls", share(result.delegated_calls, result.delegated_calls + result.fallbacks.size())},
                   {"Moved", byte_size(result.bytes, result.unknown_sizes)}},
+      .asked = support_facts(rules),
       .notes = notes_on(result, request.warnings),
       .categories = {{"partitions", Tone::by_region}, {"fell back", Tone::alert}},
       .question = "Why it fell back",
@@ -185,7 +136,52 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
     if (const auto count = partitions_with.find(finding.label); count != partitions_with.end())
       finding.note = text::counted(count->second, "partition") + " if supported";
   }
+  overlay.sited = {"fallbacks", overlay.categories.back().nodes};
+  colour_regions(overlay, graph);
   return overlay;
+}
+
+std::string_view file_name(std::string_view path) { return path.substr(path.find_last_of("/\\") + 1); }
+
+/// `model.py:12`, with the folder too if another of the lines is in a file of that name.
+std::string short_place(const Frame& frame,
+                        const std::map<std::string_view, std::set<std::string_view>>& files) {
+  const std::string_view name = file_name(frame.file);
+  return fmt::format("{}:{}", files.at(name).size() > 1 ? frame.file : name, frame.line);
+}
+
+Overlay lines_overlay(const NodeList& counted, const Context& context) {
+  constexpr std::size_t most_coloured = 8;
+  const Sites found = find_sites(counted.nodes, context);
+  Overlay overlay{.id = "lines",
+                  .title = "Lines",
+                  .summary = {{"Counted", fmt::format("{}: {}", counted.label, counted.nodes.size())},
+                              {"Lines", std::to_string(found.sites.size())}},
+                  .findings_title = "Other lines"};
+  std::map<std::string_view, std::set<std::string_view>> files;
+  for (const Site& site : found.sites) files[file_name(site.frame.file)].insert(site.frame.file);
+  Overlay::Category others{"other lines", Tone::inherited};
+  for (const Site& site : found.sites) {
+    const std::string place = short_place(site.frame, files);
+    if (overlay.categories.size() < most_coloured) {
+      overlay.categories.push_back({place, Tone::own, site.nodes, std::string(site.frame.code)});
+    } else {
+      overlay.findings.push_back({place, site.nodes, std::string(site.frame.code)});
+      others.nodes.insert(others.nodes.end(), site.nodes.begin(), site.nodes.end());
+    }
+  }
+  for (const Overlay::Category& rest : {others,
+                                        {"framework frames only", Tone::excluded, found.framework_only},
+                                        {"no Python stack", Tone::alert, found.no_stack}}) {
+    if (!rest.nodes.empty()) overlay.categories.push_back(rest);
+  }
+  return overlay;
+}
+
+NodeList all_calls(const Graph& graph) {
+  NodeList calls{"calls"};
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(calls.nodes), is_operation);
+  return calls;
 }
 
 }  // namespace
@@ -193,10 +189,15 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
 std::vector<Overlay> make_overlays(const Graph& graph, const ViewOptions& options, const Context& context) {
   std::vector<Overlay> overlays;
   if (!options.sources.empty()) overlays.push_back(sources_overlay(graph, options, context));
-  if (options.pattern) overlays.push_back(matches_overlay(graph, *options.pattern, options.filter, context));
-  if (options.preset)
-    overlays.push_back(quantization_overlay(graph, *options.preset, options.filter, context));
+  if (options.pattern) overlays.push_back(matches_overlay(graph, options, *options.pattern, context));
+  if (options.preset) overlays.push_back(quantization_overlay(graph, options, *options.preset, context));
   if (options.support) overlays.push_back(split_overlay(graph, *options.support, context));
+  if (options.lines) {
+    NodeList counted = overlays.empty() ? all_calls(graph) : overlays.front().sited;
+    if (options.filter) std::erase_if(counted.nodes, std::not_fn(options.filter));
+    overlays.push_back(lines_overlay(counted, context));
+    add_selection(overlays.back(), graph, options);
+  }
   return overlays;
 }
 

@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "fxpart/view.hpp"
+#include "ops/operators.hpp"
 
 namespace fxpart::view {
 
@@ -31,12 +33,22 @@ struct Overlay {
       by_region,  ///< Colours that tell its regions apart.
       inherited,  ///< Nodes that only follow a region.
       alert,      ///< Nodes that the user would rather not have there.
+      planned,    ///< As `alert`, for nodes that the preset would put right.
+      excluded,   ///< Nodes of which the overlay says nothing.
+      added,
+      removed,
+      changed,
     };
 
     std::string label;
     Tone tone = Tone::own;
     /// Those outside its regions.
     std::vector<Node> nodes{};
+    std::string note{};
+    /// If `nodes` make up calls of several nodes, the first of each. The legend counts these.
+    std::vector<Node> counted{};
+    /// The length of a bar beside it, from 0 to 1.
+    std::optional<double> bar{};
   };
 
   struct MarkedRegion {
@@ -50,26 +62,48 @@ struct Overlay {
     std::vector<NodeList> roles{};
     /// For a later part of a call that spans graphs, the number of its first part. Only that one is counted.
     std::optional<std::size_t> continues{};
+    /// Under the tone `by_region`, the number of its colour.
+    std::size_t colour = 0;
   };
 
   /// As links name it.
   std::string id;
   std::string title;
   /// What one region and several are called.
-  std::pair<std::string, std::string> noun;
+  std::pair<std::string, std::string> noun{};
   Facts summary{};
+  /// What was asked: the pattern, the preset, the rules, the selection.
+  Facts asked{};
   std::vector<std::string> notes{};
   std::vector<Category> categories{};
   std::vector<MarkedRegion> regions{};
-  /// Why nodes are in no region, and the question that this answers.
+  /// Why nodes are in no region, and the question that this answers. A node may have several reasons.
   std::map<std::string, std::vector<Node>> reasons{};
   std::string question{};
   /// What to look at first, and a heading for it.
   std::vector<NodeList> findings{};
   std::string findings_title{};
+  /// What `fxpart sites` counts for the same question. Its label says what these nodes stand for.
+  NodeList sited{};
 };
 
-/// One for each question in the options.
+/// The nodes by operator, the most frequent first.
+std::vector<NodeList> by_operator(std::span<const Node> nodes, const Operators& operators);
+
+/// The first node of each region that is counted.
+std::vector<Node> first_nodes(const Overlay& overlay);
+
+/// Gives the regions colours that differ between any two that overlap, read one another, or have only
+/// unmarked nodes between them.
+void colour_regions(Overlay& overlay, const Graph& graph);
+
+/// If there is a filter, names it in the legend and lists the calls that it refuses.
+void add_selection(Overlay& overlay, const Graph& graph, const ViewOptions& options);
+
+Overlay quantization_overlay(const Graph& graph, const ViewOptions& options, const Preset& preset,
+                             const Context& context);
+
+/// One for each of the sources, the pattern, the preset, the support rules and the lines that are asked for.
 std::vector<Overlay> make_overlays(const Graph& graph, const ViewOptions& options, const Context& context);
 
 }  // namespace fxpart::view

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import unittest
 
-from command import EXAMPLE, FXPART, ROOT, CommandTest
+from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture
 
 HAS_VIEWER = b"no viewer" not in subprocess.run([FXPART, "view", EXAMPLE, "-o", "-"], capture_output=True).stderr
 
@@ -44,6 +44,35 @@ class View(CommandTest):
             for key in ("nodes", "inputs", "outputs", "params"):
                 shown = [[data["nodes"][node]["name"] for node in region[key]] for region in overlay["regions"]]
                 self.assertEqual(shown, [region[key] for region in answers[overlay["id"]]])
+
+    def test_a_diff_names_both_files_and_writes_over_neither(self):
+        before = shutil.copy(EXAMPLE, self.folder)
+        after = fixture("revised.default")
+        data = data_of(self.run_fxpart("view", after, "--diff", before, "-o", "-")[0])
+        self.assertEqual(data["title"], f"classifier.pt2 → {after.name}")
+        self.assertEqual(
+            [node["name"] for node in data["nodes"] if "formerReaders" in node], ["hardswish", "batch_norm"]
+        )
+        self.assertIn("is the input", self.refusal("view", after, "--diff", before, "-o", before, "--force"))
+        self.assertIn("standard input", self.refusal("view", "-", "--diff", "-", "-o", "-"))
+
+    def test_lines_count_what_sites_counts(self):
+        for question in (
+            ["-s", "relu"],
+            ["--pattern", "relu(x)"],
+            ["--preset", "xnnpack"],
+            ["--unsupported", "aten.relu"],
+        ):
+            for selection in ([], ["--exclude-module", "head"]):
+                page, _ = self.run_fxpart("view", EXAMPLE, *question, *selection, "--lines", "-o", "-")
+                shown = [
+                    (each["label"], len(each["nodes"]))
+                    for each in data_of(page)["overlays"][1]["categories"]
+                    if each["tone"] == "own"
+                ]
+                sites = self.ask("sites", EXAMPLE, *question, *selection)["sites"]
+                self.assertEqual(shown, [(f"{site['file']}:{site['line']}", site["count"]) for site in sites])
+                self.assertTrue(sites)
 
     def test_json_names_the_file_or_holds_the_page(self):
         file = self.folder / "graph.html"

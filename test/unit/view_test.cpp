@@ -70,6 +70,37 @@ void check_every_call_shows_once(const Graph& graph) {
   }
 }
 
+void check_diff(const Graph& before, const Graph& after) {
+  const Json data = data_of(after, {.before = before});
+  const Diff difference = diff(before, after);
+  const Json& findings = data["overlays"][0]["findings"];
+  REQUIRE(findings.size() == difference.changes.size());
+  std::size_t removed = 0;
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    const Change& change = difference.changes[i];
+    CHECK(findings[i]["nodes"].size() == change.calls.size());
+    if (change.kind == Change::Kind::removed) removed += change.calls.size();
+  }
+  const std::vector<int> counts = box_counts(data);
+  CHECK(std::vector(counts.begin() + static_cast<std::ptrdiff_t>(after.size()), counts.end()) ==
+        std::vector(removed, 1));
+}
+
+/// Whether calls of these targets follow the node, each reading the one before.
+bool is_followed_by(Node node, const std::vector<std::string_view>& targets) {
+  return targets.empty() || std::ranges::any_of(node.users(), [&](Node user) {
+           return user.target() == targets.front() &&
+                  is_followed_by(user, {targets.begin() + 1, targets.end()});
+         });
+}
+
+std::string shown_reason(const Json& overlay, Node node) {
+  for (const Json& reason : overlay["reasons"]) {
+    if (std::ranges::count(reason["nodes"], Json(node.index())) > 0) return reason["label"];
+  }
+  return {};
+}
+
 /// One call of `relu` for each path, each reading the one before.
 std::string layers(const std::vector<std::string>& paths_and_types) {
   std::string text = "n0 = input\n";
@@ -146,22 +177,103 @@ TEST_SUITE("view" * doctest::skip(!has_viewer())) {
       check_every_call_shows_once(random_graph(random, calls));
   }
 
-  TEST_CASE("the reason for a miss is explain_match's") {
+  TEST_CASE("the reason for a miss is explain_match's, unless a reader is missing") {
     const Pattern pattern = Pattern::parse("relu(add(neg(x), y))");
     Random random(2);
     std::size_t compared = 0;
+    std::size_t dead_ends = 0;
     for (int round = 0; round < 10; ++round) {
       const Graph graph = random_graph(random, 40, {"relu", "neg", "add.Tensor"});
       const Json data = data_of(graph, {.pattern = pattern});
       for (const Json& reason : data["overlays"][0]["reasons"]) {
         for (const Json& id : reason["nodes"]) {
-          const Explanation explanation = explain_match(graph, pattern, graph.nodes()[id.get<std::size_t>()]);
-          CHECK((explanation.miss ? explanation.miss->reason : "") == reason["label"].get<std::string>());
+          const Node node = graph.nodes()[id.get<std::size_t>()];
+          const std::string shown = reason["label"];
+          const Explanation explanation = explain_match(graph, pattern, node);
+          REQUIRE(explanation.miss);
+          const bool is_dead_end =
+              (node.target() == "aten.neg.default" &&
+               !is_followed_by(node, {"aten.add.Tensor", "aten.relu.default"})) ||
+              (node.target() == "aten.add.Tensor" && !is_followed_by(node, {"aten.relu.default"}));
+          CHECK_MESSAGE((is_dead_end ? shown.ends_with(", not add") || shown.ends_with(", not relu")
+                                     : shown == explanation.miss->reason),
+                        shown);
+          dead_ends += is_dead_end ? 1 : 0;
           ++compared;
         }
       }
     }
     CHECK(compared > 100);
+    CHECK(dead_ends > 20);
+  }
+
+  TEST_CASE("a missing reader is named past optional and repeated calls") {
+    const Graph graph = graph_of(R"(
+      x = input
+      a = sin(x)
+      b = neg(a)
+      c = neg(b)
+      d = add.Tensor(c, x)
+      e = sin(d)
+      return e)");
+    const Json overlay =
+        data_of(graph, {.pattern = Pattern::parse("relu(tanh?(neg*(sin(x))))")})["overlays"][0];
+    for (const char* name : {"a", "b", "c"})
+      CHECK(shown_reason(overlay, graph.at(name)) == "c is read by add, not neg or relu or tanh");
+    CHECK(shown_reason(overlay, graph.at("e")) == "e is read by the graph's output, not neg or relu or tanh");
+  }
+
+  TEST_CASE("the legend's pattern reads as it was written, and means the same") {
+    const Graph graph = fixture("example");
+    const auto text_of = [&](const Pattern& pattern) {
+      return data_of(graph, {.pattern = pattern})["overlays"][0]["asked"][0][1].get<std::string>();
+    };
+    for (const char* text :
+         {"relu(batch_norm?(conv: conv1d|conv2d(x, weight{state}, bias?)))", "cat([relu(_), y...], dim=1)",
+          "add(view|permute*(x), (y) | relu(y)){size[-1]%8=0}", "relu(y: linear(x)); tanh(y)",
+          R"("class:my_layer"(x{module="layers.*"}))", "relu(x: (sin(a) | cos(a)))"})
+      CHECK(text_of(Pattern::parse(text)) == text);
+    std::vector<QuantPattern> patterns = builtin_preset("xnnpack").patterns;
+    const Preset transformer = builtin_preset("transformer");
+    std::ranges::copy(transformer.patterns, std::back_inserter(patterns));
+    for (const QuantPattern& one : patterns) {
+      const Pattern again = Pattern::parse(text_of(one.pattern));
+      CHECK_MESSAGE(
+          find_matches(graph, again).matches.size() == find_matches(graph, one.pattern).matches.size(),
+          one.name);
+    }
+  }
+
+  TEST_CASE("regions of which one reads the other differ in colour") {
+    Random random(3);
+    std::size_t pairs = 0;
+    for (int round = 0; round < 10; ++round) {
+      const Graph graph = random_graph(random, 200, {"relu", "add.Tensor"});
+      const Json regions = data_of(graph, {.pattern = Pattern::parse("add(x, y)")})["overlays"][0]["regions"];
+      for (const Json& one : regions) {
+        for (const Json& other : regions) {
+          if (std::ranges::count(other["inputs"], one["nodes"][0]) == 0) continue;
+          CHECK(one["colour"] != other["colour"]);
+          ++pairs;
+        }
+      }
+    }
+    CHECK(pairs > 200);
+  }
+
+  TEST_CASE("a diff draws each removed call once, in its module, and lists diff's changes") {
+    const Graph before = fixture("example");
+    const Json data = data_of(fixture("revised.default.torch2.13"), {.before = before});
+    const std::string tree = tree_of(data, data["groups"][0]);
+    CHECK(tree == Contains("stem(conv2d) hardswish gelu block(conv1(conv2d_1) norm(batch_norm) act(relu) "));
+    for (const char* name : {"decoder.core.torch2.13", "branching.strict.torch2.13",
+                             "looping.default.torch2.13", "classifier.qdq.torch2.13"}) {
+      check_diff(fixture(name), before);
+      check_diff(before, fixture(name));
+    }
+    Random random(4);
+    for (const std::size_t calls : {5U, 60U, 700U})
+      check_diff(random_graph(random, calls), random_graph(random, 40));
   }
 
   TEST_CASE("each question adds an overlay, and the filter leaves the graph whole") {

@@ -18,15 +18,43 @@ void warn_of_mistakes(Session& session, const ViewOptions& view) {
   if (view.support) Session::warn(view.support->for_graph(graph, session.context()).warnings);
 }
 
+/// `--module head --exclude-class nn.ReLU`.
+std::string selection_text(const ModuleSelection& selection) {
+  std::string text;
+  for (const auto& [option, values] :
+       {std::pair("--module", &selection.modules), std::pair("--exclude-module", &selection.excluded_modules),
+        std::pair("--class", &selection.classes),
+        std::pair("--exclude-class", &selection.excluded_classes)}) {
+    for (const std::string& value : *values)
+      text.append(text.empty() ? "" : " ").append(option).append(" ").append(value);
+  }
+  return text;
+}
+
+std::string base_name(const std::string& file) { return std::filesystem::path(file).filename().string(); }
+
+void add_earlier_export(Session& session, ViewOptions& view) {
+  const Options& options = session.options();
+  if (options.file == "-" && options.other_file == "-")
+    throw QueryError("only one of the two files can be standard input");
+  if (std::error_code ignored; std::filesystem::equivalent(options.other_file, options.output, ignored))
+    throw QueryError(options.output + " is the input; write to another file");
+  view.before = session.load_graph(options.other_file);
+  if (!view.title.empty() && options.other_file != "-")
+    view.title = base_name(options.other_file) + " → " + view.title;
+}
+
 void run_view(Session& session) {
   const Options& options = session.options();
-  ViewOptions view{.sources = session.sources()};
-  if (options.file != "-") view.title = std::filesystem::path(options.file).filename().string();
+  ViewOptions view{.sources = session.sources(), .lines = options.stack};
+  if (options.file != "-") view.title = base_name(options.file);
   if (!view.title.empty() && !options.model.empty()) view.title += ": " + options.model;
   if (!options.pattern.empty()) view.pattern = Pattern::parse(options.pattern);
   if (!options.preset.empty()) view.preset = session.preset();
   if (session.wants_split()) view.support = session.support_rules();
+  if (!options.other_file.empty()) add_earlier_export(session, view);
   view.filter = session.filter();
+  view.filter_name = selection_text(options.selection);
   const std::string page = to_html(session.graph(), view, session.context());
   warn_of_mistakes(session, view);
   session.write_document(page, "page");
@@ -37,8 +65,12 @@ void run_view(Session& session) {
 void add_viewing(CLI::App& app, Options& options) {
   Command view(app, options, "view", run_view, "Write a page that shows the graph, and works offline",
                "  fxpart view model.pt2 -o graph.html\n"
-               "  fxpart view model.pt2 -s nn.Linear --preset xnnpack --unsupported aten.gelu -o graph.html");
+               "  fxpart view model.pt2 -s nn.Linear --preset xnnpack --unsupported aten.gelu -o graph.html\n"
+               "  fxpart view after.pt2 --diff before.pt2 -o changes.html");
   view.reads_graph().selects_modules().takes_marks().takes_frame_rules();
+  view.flag("--lines", options.stack,
+            "Count by source line what is marked, as 'sites' does, or else all calls");
+  view.text("--diff", options.other_file, "FILE", "An earlier export; mark what has changed since");
   view.output("-o,--output", "The page to write, atomically; - for standard output").required();
 }
 

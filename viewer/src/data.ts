@@ -13,6 +13,7 @@ export interface PageData {
   groups: GroupData[];
   frames: Frame[];
   traces: Trace[];
+  traceLines: string[];
   overlays: OverlayData[];
 }
 
@@ -28,6 +29,12 @@ export interface NodeData {
   state?: string;
   /** The state that holds its bytes, if not itself: a tied weight, a subclass, or what a nested graph is fed. */
   stored?: NodeId[];
+  /** For an input of a nested graph, the operand that feeds it. */
+  fedBy?: NodeId;
+  /** The input by which a `cond` chooses. */
+  predicate?: NodeId;
+  /** Set for a call that only the earlier export of a diff has. These come last, and have no `arguments`. */
+  formerReaders?: NodeId[];
 }
 
 export type Role =
@@ -77,6 +84,9 @@ export interface GroupData {
   source?: string;
   call?: NodeId;
   repeats?: number;
+  /** The innermost frame of model code under which all of it runs, or else the one at which it starts. */
+  site?: number;
+  start?: number;
 }
 
 export interface Frame {
@@ -87,8 +97,10 @@ export interface Frame {
 }
 
 export interface Trace {
-  /** Outermost first. */
-  frames: number[];
+  /** Positions in `PageData.traceLines`. */
+  lines: number[];
+  /** How many Python frames those hold. */
+  frames: number;
   /** The innermost frame of the model's own code. */
   site?: number;
 }
@@ -100,13 +112,19 @@ export interface NodeList {
 }
 
 export interface CategoryData extends NodeList {
-  tone: "own" | "by_region" | "inherited" | "alert";
+  tone: "own" | "by_region" | "inherited" | "alert" | "planned" | "excluded" | "added" | "removed" | "changed";
+  /** The first node of each call, if calls have several. */
+  counted?: NodeId[];
+  /** The length of a bar, from 0 to 1. */
+  bar?: number;
 }
 
 export interface RegionData {
   title: string;
   tag: string;
   category: number;
+  /** Under the tone `by_region`, the number of its colour. */
+  colour: number;
   nodes: NodeId[];
   inputs: NodeId[];
   outputs: NodeId[];
@@ -117,11 +135,33 @@ export interface RegionData {
   continues?: number;
 }
 
+export type Unit = "flops" | "bytes" | "seconds";
+
+/** An amount for each node and each group. A group's is not always the sum of its nodes'. */
+export interface HeatData {
+  unit: Unit;
+  nodes: number[];
+  groups: number[];
+  /** Those whose amount leaves out something unknown. */
+  partialNodes: NodeId[];
+  partialGroups: number[];
+}
+
+/** The bytes that are live at each call, in the order in which the calls run. */
+export interface PlotData {
+  nodes: NodeId[];
+  bytes: number[];
+  /** Whether values of unknown size are missing from it. */
+  isPartial: boolean;
+}
+
 export interface OverlayData {
   id: string;
   title: string;
   noun: [one: string, several: string];
   summary: Facts;
+  /** The pattern, preset or rules that it answers. */
+  asked: Facts;
   notes: string[];
   /** A category's `nodes` are those outside its regions. */
   categories: CategoryData[];
@@ -130,4 +170,6 @@ export interface OverlayData {
   reasons: NodeList[];
   findingsTitle: string;
   findings: NodeList[];
+  heat?: HeatData;
+  plot?: PlotData;
 }

@@ -1,75 +1,31 @@
 // Draws a layout as SVG, and remembers which element shows what. Frames and lines are drawn at once; text, which
 // is what takes a browser time, only when it comes into the window.
 
-import { append, at, clamp } from "./collections";
-import type { NodeId, RegionData } from "./data";
+import { append, at, clamp, largest } from "./collections";
+import type { NodeId } from "./data";
 import { appendContent, svg } from "./dom";
 import type { Child } from "./dom";
-import { ARROW, GAP, HEADER, PADDING, ROW, STUB_LEAD, tagWidth } from "./faces";
-import type { Pill, Stub } from "./faces";
+import { ARROW, GAP, HEADER, LONGEST_TAG, PADDING, ROW, tagWidth } from "./faces";
+import type { Pill } from "./faces";
 import { typeText } from "./format";
 import { around, overlap } from "./geometry";
 import type { Point, Rect } from "./geometry";
-import type { Level, Placed, Route } from "./placement";
 import type { Box, Link, Model, Target } from "./model";
-import type { Paint, Stripe } from "./paint";
+import { isAlert } from "./paint";
+import type { Paint } from "./paint";
+import type { Level, Placed, Route } from "./placement";
 import { pathThrough } from "./routes";
-import { fitted, FONT_FAMILY, NOTE, TAG, textWidth, TITLE } from "./text";
-import type { Font } from "./text";
+import { bar, cap, closedFrame, rect, tag, text } from "./shapes";
+import { STUB_LEAD, stubRoom } from "./stubs";
+import type { Stub } from "./stubs";
+import { fitted, fittedList, FONT_FAMILY, NOTE, TAG, textWidth, TITLE } from "./text";
 
-const RADIUS = 6;
-const TAG_HEIGHT = 14;
-
-/** `y` is the middle of the line. */
-function text(className: string, font: Font, x: number, y: number, content: string, anchor?: string): Child {
-  const style = { "font-size": font.size, "font-weight": font.weight, "text-anchor": anchor };
-  return content !== "" && svg("text", { class: className, x, y: y + font.size * 0.35, ...style }, content);
+function closedBoxes({ boxes }: Level): Box[] {
+  return boxes.flatMap(({ box, inner }) => (inner ? closedBoxes(inner) : box));
 }
 
-function rect(className: string, { x, y, width, height }: Rect, rx = RADIUS): SVGElement {
-  return svg("rect", { class: className, x, y, width, height, rx });
-}
-
-/** A rectangle whose lower corners are square. */
-function cap(className: string, width: number, height: number): SVGElement {
-  const corner = `a${RADIUS} ${RADIUS} 0 0 1 ${RADIUS}`;
-  const d = `M0 ${height}V${RADIUS}${corner} -${RADIUS}H${width - RADIUS}${corner} ${RADIUS}V${height}z`;
-  return svg("path", { class: className, d });
-}
-
-function tag(className: string, x: number, y: number, content: string): SVGElement {
-  const width = tagWidth(content);
-  return svg(
-    "g",
-    { class: `tag ${className}` },
-    rect("", { x, y: y - TAG_HEIGHT / 2, width, height: TAG_HEIGHT }, TAG_HEIGHT / 2),
-    text("", TAG, x + width / 2, y, content, "middle"),
-  );
-}
-
-/** However few its nodes, a stripe is wide enough to see. */
-function bar(stripes: Stripe[], area: Rect): Child {
-  const least = 3;
-  const perNode = (area.width - stripes.length * least) / stripes.reduce((sum, stripe) => sum + stripe.nodes, 0);
-  let x = area.x;
-  return stripes.map(({ tone, nodes }) => {
-    const width = least + nodes * perNode;
-    x += width;
-    return rect(`stripe ${tone}`, { ...area, x: x - width, width: width - 0.75 }, 1);
-  });
-}
-
-/** A repeat looks like a pile, and an input or output is round. */
-function closedFrame({ box, face, width, height }: Placed, role: string): Child {
-  const frame = { x: 0, y: 0, width, height };
-  const hasRows = face.rows.length > 0;
-  const radius = (role === "input" || role === "output") && !hasRows ? HEADER / 2 : RADIUS;
-  return [
-    box.group?.kind === "repeat" && [8, 4].map((offset) => rect("sheet", { ...frame, x: offset, y: offset / 1.5 })),
-    rect("body", frame, radius),
-    hasRows ? cap("tint", width, HEADER) : rect("tint", frame, radius),
-    rect("outline", frame, radius),
-  ];
+function edgeClass(links: Link[]): string {
+  return links.every(({ kind }) => kind === "former") ? "edge former" : "edge";
 }
 
 export class Drawing {
@@ -80,7 +36,8 @@ export class Drawing {
   /** The rows, pills and stubs that stand for a node. */
   readonly parts = new Map<NodeId, SVGElement[]>();
   private readonly targets = new Map<Element, Target>();
-  private readonly tagged = new Set<Box>();
+  /** The largest amount of any box that is shown closed. It gets the deepest colour. */
+  private readonly hottest: number;
   private unwritten: { area: Rect; write: () => void }[] = [];
 
   constructor(
@@ -88,6 +45,8 @@ export class Drawing {
     private readonly paint: Paint | undefined,
     readonly top: Level,
   ) {
+    const heat = paint?.heat;
+    this.hottest = heat ? largest(closedBoxes(top).map((box) => heat.ofBox(box).value)) : 0;
     const attributes = { class: paint ? "drawing painted" : "drawing", "font-family": FONT_FAMILY };
     this.element = svg("g", attributes, this.level(top, { x: 0, y: 0 }));
   }
@@ -119,7 +78,6 @@ export class Drawing {
   }
 
   private level(level: Level, origin: Point): Child {
-    this.chooseTagged(level);
     const labels = svg("g");
     for (const route of level.routes) {
       const center = { x: origin.x + route.labelAt.x, y: origin.y + route.labelAt.y };
@@ -132,53 +90,60 @@ export class Drawing {
     ];
   }
 
-  /** Within each open box, a region is named at its highest node. */
-  private chooseTagged({ boxes }: Level): void {
-    const named = new Set<RegionData>();
-    for (const { box } of [...boxes].sort((a, b) => a.y - b.y)) {
-      const region = box.opens ? undefined : this.paint?.marksOf(box.node)[0]?.region;
-      if (!region || named.has(region)) continue;
-      named.add(region);
-      this.tagged.add(box);
-    }
-  }
-
   private line({ points, wires, hasHead }: Route): SVGElement {
     const tip = at(points, points.length - 1);
+    const links = wires.flatMap((wire) => wire.links);
     const element = svg(
       "g",
-      { class: "edge" },
+      { class: edgeClass(links) },
       svg("path", { class: "line", d: pathThrough(points) }),
       hasHead && svg("path", { class: "head", d: `M${tip.x} ${tip.y}l-3.5 -6h7z` }),
     );
-    this.lines.push({ element, links: wires.flatMap((wire) => wire.links) });
+    this.lines.push({ element, links });
     return element;
   }
 
-  private label({ label, labelAt: { x, y }, wires }: Route): Child {
+  private label({ label, labelAt: { x, y }, wires, to }: Route): Child {
     if (!label) return undefined;
     const left = x - label.width / 2;
     const values = wires.map((wire) => wire.value);
     const width = textWidth(label.text, NOTE);
-    const area = { x: left + label.width - width - 2, y: y - 6.5, width: width + 4, height: 13 };
-    const shape = svg("g", { class: "shape" }, rect("", area, 3), text("", NOTE, area.x + 2, y, label.text));
-    return [label.text !== "" && this.part(shape, values), label.pill && this.pill(label.pill, left, y)];
+    const area = { x: left + label.width - width - 5, y: y - 6.5, width: width + 4, height: 13 };
+    const shape = svg(
+      "g",
+      { class: at(wires, 0).kind === "predicate" ? "shape predicate" : "shape" },
+      rect("", area, 3),
+      text("", NOTE, area.x + 2, y, label.text),
+    );
+    return [
+      label.text !== "" && this.part(shape, values, to?.box),
+      label.pill && this.pill(label.pill, left, y, to?.box),
+    ];
   }
 
-  private pill({ text: content, nodes }: Pill, x: number, y: number): SVGElement {
-    const marks = nodes.flatMap((node) => this.paint?.marksOf(node)[0] ?? []);
-    const mark = marks.find(({ category }) => category.tone === "alert") ?? marks.at(-1);
-    return this.part(tag(`qdq ${mark ? `marked ${mark.tone}` : ""}`, x, y, content), nodes);
+  /** It takes the colour of the node that most needs a look, and selects that one. */
+  private pill({ text: content, nodes }: Pill, x: number, y: number, seenAt: Box | undefined): SVGElement {
+    const marked = nodes.flatMap(
+      (node) =>
+        this.paint
+          ?.marksOf(node)
+          .slice(0, 1)
+          .map((mark) => ({ node, ...mark })) ?? [],
+    );
+    const alert = marked.find(({ category }) => isAlert(category));
+    const shown = alert ?? marked.filter(({ category }) => category.tone !== "excluded").at(-1);
+    const ordered = alert ? [alert.node, ...nodes.filter((node) => node !== alert.node)] : nodes;
+    return this.part(tag(`qdq ${shown ? `marked ${shown.tone}` : ""}`, x, y, content), ordered, seenAt);
   }
 
   /** Makes an element select the first of some nodes, and name them all in its tooltip. */
-  private part(element: SVGElement, nodes: NodeId[]): SVGElement {
+  private part(element: SVGElement, nodes: NodeId[], seenAt: Box | undefined, isFar = false): SVGElement {
     const describe = (node: NodeId) => {
       const { name, state = name } = this.model.node(node);
       return [state, typeText(this.model.traits(node))].filter(Boolean).join(": ");
     };
-    element.append(svg("title", {}, nodes.slice(0, 20).map(describe).join("\n")));
-    this.targets.set(element, this.model.target(at(nodes, 0)));
+    element.append(svg("title", {}, nodes.map(describe).join("\n")));
+    this.targets.set(element, { ...this.model.target(at(nodes, 0)), seenAt, isFar });
     for (const node of nodes) append(this.parts, node, element);
     return element;
   }
@@ -196,16 +161,19 @@ export class Drawing {
     this.boxes.set(box, { element, rect: { ...corner, width, height } });
     this.targets.set(element, { box, node: box.node });
 
-    const tone = box.opens ? this.paint?.holdings(box).tone : this.paint?.marksOf(box.node)[0]?.tone;
     const role = box.opens || box.node === undefined ? "" : this.model.traits(box.node).role;
     const kind = box.opens ? `group ${inner ? "open" : "closed"}` : `node ${role}`;
-    const isPainted = tone !== undefined && !inner;
-    element.setAttribute(
-      "class",
-      `box ${kind}${box.params.length ? " weighted" : ""}${isPainted ? ` marked ${tone}` : ""}`,
-    );
+    const traits = [box.params.length > 0 && "weighted", box.isRemoved && "gone", !inner && this.colour(box, element)];
+    element.setAttribute("class", ["box", kind, ...traits].filter(Boolean).join(" "));
     appendContent(element, inner ? this.openGroup(placed, inner, corner) : closedFrame(placed, role));
-    this.later({ ...corner, width, height }, element, () => [
+    const [left, right] = [stubRoom(placed.stubs), stubRoom(placed.outlets)];
+    const area = {
+      x: corner.x - left.width,
+      y: corner.y,
+      width: left.width + width + right.width,
+      height: Math.max(height, left.height, right.height),
+    };
+    this.later(area, element, () => [
       this.stubs(placed.stubs, placed, "stub"),
       this.stubs(placed.outlets, placed, "outlet"),
       box.opens ? !inner && this.closedGroup(placed) : this.node(placed),
@@ -213,21 +181,40 @@ export class Drawing {
     return element;
   }
 
-  private stubs(stubs: Stub[], { width, height }: Placed, kind: "stub" | "outlet"): Child {
+  /** The classes that paint a box. Heat goes by the square root, so that small amounts still show. */
+  private colour(box: Box, element: SVGElement): string | undefined {
+    const amount = this.paint?.heat?.ofBox(box).value;
+    if (amount) {
+      element.style.setProperty("--heat", Math.sqrt(amount / this.hottest).toFixed(3));
+      return "marked heated";
+    }
+    const tone = box.opens ? this.paint?.holdings(box).tone : this.paint?.marksOf(box.node)[0]?.tone;
+    return tone && `marked ${tone}`;
+  }
+
+  /** Stubs that reach below their box join it by a rail. */
+  private stubs(stubs: Stub[], { box, width, height, inner }: Placed, kind: "stub" | "outlet"): Child {
+    const top = Math.max(0, (inner ? HEADER : height) - stubs.length * ROW) / 2;
     return stubs.map((stub, index) => {
-      const y = Math.max(0, height - stubs.length * ROW) / 2 + (index + 0.5) * ROW;
-      const atBox = clamp(y, 8, height - 8);
-      const [from, to] =
-        kind === "stub" ? [`${-STUB_LEAD} ${y}`, `0 ${atBox}`] : [`${width} ${atBox}`, `${width + STUB_LEAD} ${y}`];
+      const y = top + (index + 0.5) * ROW;
+      const atBox = clamp(y, 6, height - 6);
+      const [d, tip] =
+        kind === "stub"
+          ? [`M${-STUB_LEAD} ${y}h8V${atBox}H0`, `0 ${atBox}`]
+          : [`M${width} ${atBox}h8V${y}H${width + STUB_LEAD}`, `${width + STUB_LEAD} ${y}`];
       const line = svg(
         "g",
-        { class: "edge" },
-        svg("path", { class: "line", d: `M${from}L${to}` }),
-        svg("path", { class: "head", d: `M${to}l-6 -3v6z` }),
+        { class: edgeClass(stub.links) },
+        svg("path", { class: "line", d }),
+        svg("path", { class: "head", d: `M${tip}l-6 -3v6z` }),
       );
       this.lines.push({ element: line, links: stub.links });
       const x = kind === "stub" ? -STUB_LEAD - stub.width : width + STUB_LEAD;
-      return [line, this.part(tag(`far ${kind}`, x, y, stub.text), stub.nodes)];
+      return [
+        line,
+        this.part(tag(`far ${kind}${stub.isRun ? " run" : ""}`, x, y, stub.text), stub.nodes, box, true),
+        stub.pill && this.pill(stub.pill, x + stub.width - stub.pill.width, y, box),
+      ];
     });
   }
 
@@ -253,8 +240,10 @@ export class Drawing {
     const noteStart = face.headerWidth - PADDING - textWidth(face.note, NOTE);
     return [
       rect("body", frame),
-      svg("g", { role: "group" }, this.level(inner, corner)),
       cap("header", width, HEADER),
+      svg("g", { role: "group" }, this.level(inner, corner)),
+      // Lines cross the header in plain sight, except behind its text.
+      rect("header", { x: 4, y: 6, width: face.headerWidth - 10, height: HEADER - 12 }, 0),
       rect("outline", frame),
       this.groupTitle(placed),
       text("note", NOTE, noteStart, HEADER / 2, face.note),
@@ -277,19 +266,30 @@ export class Drawing {
       const names = box.children.flatMap(
         (child) => child.group?.label ?? (child.node === undefined ? [] : this.model.traits(child.node).label),
       );
-      return text("note", NOTE, left, y + 2, fitted([...new Set(names)].join(", "), NOTE, room));
+      return text("note", NOTE, left, y + 2, fittedList([...new Set(names)].join(", "), NOTE, room));
+    }
+    const { heat } = this.paint;
+    if (heat) {
+      const amount = heat.ofBox(box);
+      const track = { x: left, y: height - 12, width: room, height: 5 };
+      return [
+        text("caption", NOTE, left, y, heat.textWithShare(amount)),
+        rect("stripe tone-none", track, 1),
+        amount.value > 0 && rect("stripe", { ...track, width: Math.max(2, (room * amount.value) / this.hottest) }, 1),
+      ];
     }
     const { stripes, caption, alert } = this.paint.holdings(box);
     const shownAlert = fitted(alert, NOTE, room * 0.7);
     return [
-      text("caption", NOTE, left, y, fitted(caption, NOTE, room - textWidth(shownAlert, NOTE) - 4)),
+      text("caption", NOTE, left, y, fittedList(caption, NOTE, room - textWidth(shownAlert, NOTE) - 4)),
       text("caption alert", NOTE, width - PADDING, y, shownAlert, "end"),
       bar(stripes, { x: left, y: height - 12, width: room, height: 5 }),
     ];
   }
 
   private node({ box, face, width }: Placed): Child {
-    const start = face.rows.length > 0 ? PADDING : (width - face.headerWidth) / 2;
+    const label = fitted(this.paint?.tagOf(box) ?? "", TAG, LONGEST_TAG);
+    const start = face.rows.length > 0 ? PADDING : (width - face.headerWidth - (label ? face.tagRoom : 0)) / 2;
     const rows = face.rows.map(({ name, shape, nodes, pill }, index) => {
       const y = HEADER + 3 + (index + 0.5) * ROW;
       const right = width - PADDING - (pill ? pill.width + 4 : 0);
@@ -300,21 +300,13 @@ export class Drawing {
         text("", NOTE, PADDING, y, name),
         text("note", NOTE, right, y, shape, "end"),
       );
-      return [this.part(row, nodes), pill && this.pill(pill, right + 6, y)];
+      return [this.part(row, nodes, box), pill && this.pill(pill, right + 6, y, box)];
     });
     return [
       text("title", TITLE, start, HEADER / 2, face.title),
       text("note", NOTE, start + face.headerWidth - textWidth(face.note, NOTE), HEADER / 2 + 0.5, face.note),
       rows,
-      this.regionTag(box, width),
+      label !== "" && tag(this.paint?.heat ? "amount" : "region", width - 5 - tagWidth(label), HEADER / 2, label),
     ];
-  }
-
-  private regionTag(box: Box, width: number): Child {
-    const region = this.paint?.marksOf(box.node)[0]?.region;
-    if (!region || !this.tagged.has(box)) return undefined;
-    const content = fitted(region.tag, TAG, 110);
-    const clearOfEdges = box.incoming.length > 1 ? width - 8 : width / 2 + 7;
-    return tag("region", Math.max(clearOfEdges, width + 8 - tagWidth(content)), -3, content);
   }
 }

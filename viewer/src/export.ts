@@ -3,7 +3,6 @@
 import { largest } from "./collections";
 import { html, svg } from "./dom";
 import { grouped } from "./format";
-import { countedNodes } from "./legend";
 import type { Paint } from "./paint";
 import { FONT_FAMILY, NOTE, textWidth } from "./text";
 import type { Viewer } from "./viewer";
@@ -15,8 +14,10 @@ const LEGEND_MARGIN = 18;
 function legendOf(paint: Paint | undefined): { element: SVGElement; width: number; height: number } {
   const lines = (paint?.data.categories ?? []).map((category) => ({
     tone: paint?.toneOf(category) ?? "",
-    text: `${category.label}: ${grouped(paint ? countedNodes(paint, category).length : 0)}`,
+    text: `${category.label}: ${grouped(paint?.countedNodes(category).length ?? 0)}${category.note ? ` (${category.note})` : ""}`,
   }));
+  if (paint?.heat)
+    lines.unshift({ tone: "heated", text: `${paint.data.title}: ${paint.heat.text(paint.heat.total) || "none"}` });
   const rows = lines.map(({ tone, text }, index) => {
     const y = LEGEND_MARGIN + index * LEGEND_ROW;
     return [
@@ -44,8 +45,8 @@ function svgText({ drawing, paint, model }: Viewer): string {
     legend.element,
     svg("g", { transform: `translate(0 ${legend.height})` }, drawing.element.cloneNode(true)),
   );
-  for (const element of picture.querySelectorAll(".selected, .related, .found")) {
-    element.classList.remove("selected", "related", "found");
+  for (const element of picture.querySelectorAll(".selected, .related, .producer, .found")) {
+    element.classList.remove("selected", "related", "producer", "found");
   }
   // Styles are computed only within the document, and all are read before any is written.
   const holder = document.body.appendChild(html("div", { hidden: "" }, picture));

@@ -5,7 +5,8 @@ import { append, at, largest } from "./collections";
 import type { GroupData, NodeId } from "./data";
 import { counted, shapeText } from "./format";
 import type { Size } from "./geometry";
-import type { Box, Link, Model, Reading } from "./model";
+import type { Box, Model, Reading } from "./model";
+import type { Paint } from "./paint";
 import { fitted, NOTE, TAG, textWidth, TITLE } from "./text";
 import type { Wire } from "./wiring";
 
@@ -15,10 +16,9 @@ export const ROW = 16;
 export const GAP = 8;
 /** The room before a group's title, for its arrow. */
 export const ARROW = 14;
-export const STUB_LEAD = 14;
 const LONGEST = 260;
 const MOST_ROWS = 4;
-const MOST_STUBS = 3;
+export const LONGEST_TAG = 110;
 
 /** The quantize and dequantize nodes that a reading passes through. */
 export interface Pill {
@@ -42,19 +42,13 @@ export interface Face extends Size {
   rows: ParamRow[];
   /** What it needs when it is open. */
   headerWidth: number;
+  /** The room at the right of a node's title for any overlay's tag. */
+  tagRoom: number;
 }
 
 export interface EdgeLabel extends Size {
   text: string;
   pill: Pill | undefined;
-}
-
-export interface Stub {
-  text: string;
-  /** At the far end. */
-  nodes: NodeId[];
-  links: Link[];
-  width: number;
 }
 
 export function tagWidth(text: string): number {
@@ -67,7 +61,10 @@ export function kindText({ kind, source }: GroupData): string {
 }
 
 export class Faces {
-  constructor(private readonly model: Model) {}
+  constructor(
+    private readonly model: Model,
+    private readonly paints: Paint[],
+  ) {}
 
   ofBox(box: Box): Face {
     return box.group && (box.opens || box.node === undefined)
@@ -78,37 +75,23 @@ export class Faces {
   /** Unset if there is nothing to say. */
   ofEdge(wires: Wire[], withShape: boolean): EdgeLabel | undefined {
     const pill = this.pill(wires.flatMap((wire) => wire.links));
-    const shape = withShape ? this.shape(at(wires, 0).value) : "";
+    const { kind, value } = at(wires, 0);
+    const shape = kind === "predicate" ? "predicate" : withShape && kind !== "former" ? this.shape(value) : "";
     const text = fitted(wires.length > 1 ? counted(wires.length, "value") : shape, NOTE, LONGEST / 1.5);
     if (!text && !pill) return undefined;
-    const width = (pill ? pill.width + 4 : 0) + textWidth(text, NOTE);
+    const width = (pill ? pill.width : 0) + (text ? textWidth(text, NOTE) + 6 : 0);
     return { text, pill, width, height: 14 };
   }
 
-  ofStubs(wires: Wire[]): Stub[] {
-    const byValue = new Map(wires.map(({ value, links }) => [value, links]));
-    return this.stubs(byValue);
-  }
-
-  ofOutlets(wires: Wire[]): Stub[] {
-    const byReader = new Map<NodeId, Link[]>();
-    for (const link of wires.flatMap((wire) => wire.links)) append(byReader, link.reader, link);
-    return this.stubs(byReader);
-  }
-
-  private stubs(byFarEnd: Map<NodeId, Link[]>): Stub[] {
-    const sets = [...byFarEnd.keys()].map((node) => [node]);
-    if (sets.length > MOST_STUBS) sets.push(sets.splice(MOST_STUBS - 1).flat());
-    return sets.map((nodes) => {
-      const text = fitted(nodes.length > 1 ? `${nodes.length} more` : this.origin(at(nodes, 0)), TAG, LONGEST / 1.8);
-      return { text, nodes, links: nodes.flatMap((node) => byFarEnd.get(node) ?? []), width: tagWidth(text) };
-    });
-  }
-
-  /** `rotary_emb: cos`, since a name alone rarely says what a value is. */
-  private origin(value: NodeId): string {
-    const module = this.model.moduleOf(this.model.boxOf(value));
-    return `${module ? `${module.label}: ` : ""}${this.model.node(value).name}`;
+  /** Unset if the readings pass through no quantize or dequantize node. */
+  pill(readings: Reading[]): Pill | undefined {
+    const nodes = [...new Set(readings.flatMap((reading) => reading.via))];
+    if (nodes.length === 0) return undefined;
+    const traits = nodes.map((node) => this.model.traits(node));
+    const quantize = traits.find(({ role }) => role === "quantize");
+    const steps = [quantize && "Q", traits.some(({ role }) => role === "dequantize") && "DQ"].filter(Boolean);
+    const text = fitted(`${steps.join("·") || "qparams"} ${quantize?.dtype ?? ""}`.trim(), TAG, LONGEST / 2);
+    return { text, nodes, width: tagWidth(text) };
   }
 
   private shape(node: NodeId): string {
@@ -118,7 +101,7 @@ export class Faces {
   private ofGroup(box: Box, group: GroupData): Face {
     const title = fitted(group.label, TITLE, LONGEST);
     const kind = group.call === undefined ? kindText(group) : this.model.traits(group.call).label;
-    const note = `${fitted(kind, NOTE, LONGEST)} · ${counted(box.calls, "op")}`;
+    const note = `${fitted(kind, NOTE, LONGEST)} · ${box.isRemoved ? "removed" : counted(box.calls, "op")}`;
     const badge = group.repeats ? `× ${group.repeats}` : "";
     const titleWidth = ARROW + textWidth(title, TITLE) + (badge ? GAP + tagWidth(badge) : 0);
     const hasOverlays = this.model.data.overlays.length > 0;
@@ -129,6 +112,7 @@ export class Faces {
       rows: [],
       width: 2 * PADDING + largest([titleWidth, ARROW + textWidth(note, NOTE), hasOverlays ? 210 : 100]),
       height: HEADER + ROW + (hasOverlays ? ROW + 10 : 2),
+      tagRoom: 0,
       headerWidth: 2 * PADDING + titleWidth + GAP + textWidth(note, NOTE),
     };
   }
@@ -146,7 +130,10 @@ export class Faces {
     const rowWidth = (row: ParamRow) =>
       textWidth(row.name, NOTE) + 2 * GAP + textWidth(row.shape, NOTE) + (row.pill ? row.pill.width + 4 : 0);
     const headerWidth = textWidth(title, TITLE) + (note && !isSuffix ? GAP : 0) + textWidth(note, NOTE);
-    const width = 2 * PADDING + largest([headerWidth, 44, ...rows.map(rowWidth)]);
+    const widestTag = largest(this.paints.map((paint) => tagWidth(fitted(paint.tagOf(box), TAG, LONGEST_TAG))));
+    // In steps, so that layers whose tags differ in a digit still have one layout.
+    const tagRoom = Math.ceil(widestTag / GAP) * GAP;
+    const width = 2 * PADDING + largest([headerWidth + tagRoom, 44, ...rows.map(rowWidth)]);
     return {
       title,
       note,
@@ -155,6 +142,7 @@ export class Faces {
       width,
       height: HEADER + (rows.length && rows.length * ROW + 6),
       headerWidth,
+      tagRoom,
     };
   }
 
@@ -175,15 +163,5 @@ export class Faces {
         pill: this.pill(set),
       };
     });
-  }
-
-  private pill(readings: Reading[]): Pill | undefined {
-    const nodes = [...new Set(readings.flatMap((reading) => reading.via))];
-    if (nodes.length === 0) return undefined;
-    const traits = nodes.map((node) => this.model.traits(node));
-    const quantize = traits.find(({ role }) => role === "quantize");
-    const steps = [quantize && "Q", traits.some(({ role }) => role === "dequantize") && "DQ"].filter(Boolean);
-    const text = fitted(`${steps.join("·") || "qparams"} ${quantize?.dtype ?? ""}`.trim(), TAG, LONGEST / 2);
-    return { text, nodes, width: tagWidth(text) };
   }
 }

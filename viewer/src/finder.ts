@@ -1,6 +1,7 @@
 // The search field and its list of results, which the legend also fills.
 
 import { clamp } from "./collections";
+import type { NodeId } from "./data";
 import { byId, html, replaceContent } from "./dom";
 import { counted, grouped } from "./format";
 import type { Target } from "./model";
@@ -51,10 +52,14 @@ export class Finder {
     this.field.select();
   }
 
-  /** Takes these as the results, and goes to the first. */
-  tour(label: string, targets: Target[]): void {
-    this.field.value = label;
-    this.offer(targets);
+  /** Takes these as the results, and goes to the first. If they are the results already, it goes to the next. */
+  tour(label: string, nodes: NodeId[]): void {
+    const isCurrent =
+      nodes.length === this.targets.length && this.targets.every(({ node }, index) => node === nodes[index]);
+    if (!isCurrent || this.field.value !== label) {
+      this.field.value = label;
+      this.offer(nodes.map((node) => this.viewer.model.target(node)));
+    }
     this.step(1);
   }
 
@@ -85,6 +90,8 @@ export class Finder {
     this.hasJumped = true;
     this.hideList();
     this.showCount();
+    // The keys are for the drawing from here on.
+    if (document.activeElement === this.field) byId("canvas", SVGSVGElement).focus();
     this.viewer.jumpTo(target);
   }
 

@@ -1,36 +1,53 @@
 // Lays out one open box at a time. To its parent's layout, an open box is one large node.
 
-import { append, at, entry, largest } from "./collections";
+import { append, at, entry } from "./collections";
 import type { NodeId } from "./data";
-import { Faces, HEADER, ROW, STUB_LEAD } from "./faces";
-import type { Face, Stub } from "./faces";
-import { around, extentOf } from "./geometry";
-import type { Point, Rect, Size } from "./geometry";
+import type { Faces, Face } from "./faces";
+import { HEADER } from "./faces";
 import type { Box, Model } from "./model";
 import type { Edge, Level, Placed } from "./placement";
-import { routeEdges } from "./routes";
+import { routeLevel } from "./routes";
+import type { Arrangement } from "./routes";
 import { Solver } from "./solver";
 import type { Arc } from "./solver";
+import { stubRoom, Stubs } from "./stubs";
 import { wire } from "./wiring";
 import type { Wire, Wiring } from "./wiring";
 
-const MARGIN = 20;
-/** Lines that fork or join bend, which takes more height than a label leaves. */
-const BEND_ROOM = 14;
-const PORT: Size = { width: 4, height: 1 };
+const PORT_WIDTH = 4;
 /** Outweighs any edges that would pull a port away from the frame. */
-const PORT_WEIGHT = 200;
+const PORT_WEIGHT = 1000;
+
+/** The boxes that are open, and those whose stubs are listed one by one. */
+export interface Expansion {
+  opened: Box[];
+  unfolded: Box[];
+}
 
 export class Layout {
-  private readonly faces: Faces;
+  private readonly stubs: Stubs;
   private readonly wirings = new Map<Box, Wiring>();
   private readonly facesByBox = new Map<Box, Face>();
   private readonly levels = new Map<Box, Level>();
   private readonly solver = new Solver();
-  private readonly opened = new Set<Box>();
+  private opened = new Set<Box>();
+  private unfolded = new Set<Box>();
 
-  constructor(private readonly model: Model) {
-    this.faces = new Faces(model);
+  constructor(
+    private readonly model: Model,
+    private readonly faces: Faces,
+  ) {
+    this.stubs = new Stubs(model, faces);
+  }
+
+  get expansion(): Expansion {
+    return { opened: [...this.opened], unfolded: [...this.unfolded] };
+  }
+
+  set expansion({ opened, unfolded }: Expansion) {
+    this.opened = new Set(opened);
+    this.unfolded = new Set(unfolded);
+    this.levels.clear();
   }
 
   isOpen(box: Box): boolean {
@@ -44,12 +61,17 @@ export class Layout {
     for (const holder of box.parent.lineage()) this.levels.delete(holder);
   }
 
+  unfoldStubs(box: Box): void {
+    this.unfolded.add(box);
+    for (const holder of box.lineage()) this.levels.delete(holder);
+  }
+
   level(box: Box): Level {
     return entry(this.levels, box, () => this.arrange(box));
   }
 
   private wiring(box: Box): Wiring {
-    return entry(this.wirings, box, () => wire(box, (box.parent && this.wiring(box.parent).stubs.get(box)) ?? []));
+    return entry(this.wirings, box, () => wire(box, box.parent && this.wiring(box.parent)));
   }
 
   private face(box: Box): Face {
@@ -59,8 +81,12 @@ export class Layout {
   private place(box: Box, wiring: Wiring): Placed {
     const face = this.face(box);
     const inner = this.isOpen(box) ? this.level(box) : undefined;
-    const stubs = this.faces.ofStubs((wiring.stubs.get(box) ?? []).filter((stub) => endsAt(stub, box, inner)));
-    const outlets = this.faces.ofOutlets(wiring.outlets.get(box) ?? []);
+    // An open box leaves a stub to the boxes in it, unless the box is a call and the stub is its own.
+    const own = (wires: Wire[] | undefined, end: "from" | "to") =>
+      (wires ?? []).filter(({ links }) => !inner || links.some((link) => link[end] === box));
+    const mayFold = !this.unfolded.has(box);
+    const stubs = this.stubs.into(box, own(wiring.stubs.get(box), "to"), mayFold);
+    const outlets = this.stubs.outOf(box, own(wiring.outlets.get(box), "from"), mayFold);
     const { width, height } = inner ?? face;
     return { box, face, inner, stubs, outlets, x: 0, y: 0, width, height };
   }
@@ -71,20 +97,19 @@ export class Layout {
     const positionOf = (end: Box | undefined) => positions.get(end) ?? -1;
     const hasPort = (end: Box | undefined, side: "entries" | "exits", value: NodeId) =>
       !end || boxes[positionOf(end)]?.inner?.[side].has(value) === true;
+    const goesOn = ({ to, value, kind }: Wire) => kind !== "predicate" && hasPort(to, "entries", value);
     const bundles = new Map<string, Wire[]>();
     for (const each of wires) {
-      const value =
-        hasPort(each.from, "exits", each.value) || hasPort(each.to, "entries", each.value) ? each.value : "";
-      append(bundles, `${positionOf(each.from)} ${positionOf(each.to)} ${value}`, each);
+      const value = hasPort(each.from, "exits", each.value) || goesOn(each) ? each.value : "";
+      append(bundles, `${positionOf(each.from)} ${positionOf(each.to)} ${each.kind} ${value}`, each);
     }
     const labelled = new Set<NodeId>();
     return [...bundles.values()].map((bundle) => {
-      const { from, to, value } = at(bundle, 0);
-      const target = boxes[positionOf(to)];
-      const ends = target && !target.inner?.entries.has(value);
-      const label = ends ? this.faces.ofEdge(bundle, !labelled.has(value)) : undefined;
-      if (ends && bundle.length === 1) labelled.add(value);
-      return { wires: bundle, from: boxes[positionOf(from)], to: target, label };
+      const first = at(bundle, 0);
+      const hasHead = !goesOn(first);
+      const label = hasHead ? this.faces.ofEdge(bundle, !labelled.has(first.value)) : undefined;
+      if (label && bundle.length === 1) labelled.add(first.value);
+      return { wires: bundle, from: boxes[positionOf(first.from)], to: boxes[positionOf(first.to)], label, hasHead };
     });
   }
 
@@ -92,87 +117,64 @@ export class Layout {
     const wiring = this.wiring(box);
     const boxes = box.children.map((child) => this.place(child, wiring));
     const edges = this.edgesOf(wiring.wires, boxes);
-    const { nodes, arcs, ports, firstBox } = problemOf(boxes, edges);
-    const solution = this.solver.solve(nodes, arcs);
-    const center = (node: number) => at(solution.centers, node);
-    const drawn = solution.courses.slice(0, edges.length);
-    const extent = extentOf([
-      ...boxes.map((placed, index) => inkOf(placed, center(firstBox + index))),
-      ...[...ports.top.values(), ...ports.bottom.values()].map((node) => around(center(node), PORT)),
-      ...drawn.flatMap(({ label, points }, index) => [
-        around(label, at(arcs, index)),
-        ...points.slice(1, -1).map((point) => around(point, PORT)),
-      ]),
-    ]);
+    const header = box.parent ? { width: this.face(box).headerWidth, height: HEADER } : { width: 0, height: 0 };
+    let arrangement = this.solve(boxes, edges, false);
+    if (!isWithinPorts(arrangement)) arrangement = this.solve(boxes, edges, true);
+    return routeLevel(boxes, edges, arrangement, header);
+  }
 
-    const width = Math.max(extent.width + 2 * MARGIN, box.parent ? this.face(box).headerWidth : 0);
-    const above = (box.parent ? HEADER : 0) + (ports.top.size > 0 ? 0 : MARGIN);
-    const height = above + extent.height + (ports.bottom.size > 0 ? 0 : MARGIN);
-    const moved = ({ x, y }: Point) => ({ x: x - extent.x + (width - extent.width) / 2, y: y - extent.y + above });
-    boxes.forEach((placed, index) => {
-      const room = around(moved(center(firstBox + index)), roomFor(placed));
-      placed.x = room.x + (room.width - placed.width) / 2;
-      placed.y = room.y;
-    });
-    const crossings = (side: Map<NodeId, number>) =>
-      new Map([...side].map(([value, node]) => [value, moved(center(node)).x]));
-    const frame = { width, height, boxes, entries: crossings(ports.top), exits: crossings(ports.bottom) };
-    const courses = drawn.map(({ points, label }) => ({ points: points.map(moved), label: moved(label) }));
-    return { ...frame, routes: routeEdges(frame, edges, courses) };
+  /**
+   * The ports of each side are nodes for the solver, and arcs tie them to an anchor beyond the frame, which keeps
+   * them in one band. Tying the boxes at which a level starts and ends is slower, and seldom needed.
+   */
+  private solve(boxes: Placed[], edges: Edge[], tiesBoxes: boolean): Arrangement {
+    const widths: number[] = [];
+    const add = (width: number) => widths.push(width) - 1;
+    const valueOf = (edge: Edge) => at(edge.wires, 0).value;
+    const addPorts = (crossing: Edge[]) =>
+      new Map([...new Set(crossing.map(valueOf))].sort((a, b) => a - b).map((value) => [value, add(PORT_WIDTH)]));
+    const [entering, leaving] = [edges.filter((edge) => !edge.from), edges.filter((edge) => !edge.to)];
+
+    const topAnchor = entering.length > 0 ? add(PORT_WIDTH) : -1;
+    const top = addPorts(entering);
+    const boxNodes = new Map<Placed | undefined, number>(boxes.map((placed) => [placed, add(roomFor(placed))]));
+    const bottom = addPorts(leaving);
+    const bottomAnchor = leaving.length > 0 ? add(PORT_WIDTH) : -1;
+
+    const arcs = edges.map((edge): Arc => ({
+      from: boxNodes.get(edge.from) ?? top.get(valueOf(edge)) ?? topAnchor,
+      to: boxNodes.get(edge.to) ?? bottom.get(valueOf(edge)) ?? bottomAnchor,
+      width: edge.label?.width ?? 0,
+      weight: 1,
+    }));
+    const tie = (from: number, to: number, weight: number) =>
+      from >= 0 && to >= 0 && arcs.push({ from, to, width: 0, weight });
+    for (const port of top.values()) tie(topAnchor, port, PORT_WEIGHT);
+    for (const port of bottom.values()) tie(port, bottomAnchor, PORT_WEIGHT);
+    for (const [placed, node] of tiesBoxes ? boxNodes : []) {
+      if (!edges.some(({ to }) => to === placed)) tie(topAnchor, node, 0);
+      if (!edges.some(({ from }) => from === placed)) tie(node, bottomAnchor, 0);
+    }
+
+    const { centers, courses } = this.solver.solve(widths, arcs);
+    const spotsOf = (ports: Map<NodeId, number>) =>
+      new Map([...ports].map(([value, node]) => [value, at(centers, node)]));
+    return {
+      boxes: [...boxNodes.values()].map((node) => at(centers, node)),
+      courses: courses.slice(0, edges.length),
+      entries: spotsOf(top),
+      exits: spotsOf(bottom),
+    };
   }
 }
 
-/**
- * The solver's nodes from top to bottom, and an arc for each edge, in order. The ports of each side are nodes
- * too, and further arcs tie them to an anchor beyond the frame, which keeps them in one rank.
- */
-function problemOf(boxes: Placed[], edges: Edge[]) {
-  const nodes: Size[] = [];
-  const add = (size: Size) => nodes.push(size) - 1;
-  const valueOf = (edge: Edge) => at(edge.wires, 0).value;
-  const addPorts = (crossing: Edge[]) =>
-    new Map([...new Set(crossing.map(valueOf))].map((value) => [value, add(PORT)]));
-  const [entering, leaving] = [edges.filter((edge) => !edge.from), edges.filter((edge) => !edge.to)];
-
-  const topAnchor = entering.length > 0 ? add(PORT) : -1;
-  const top = addPorts(entering);
-  const firstBox = nodes.length;
-  const boxNodes = new Map<Placed | undefined, number>(boxes.map((placed) => [placed, add(roomFor(placed))]));
-  const bottom = addPorts(leaving);
-  const bottomAnchor = leaving.length > 0 ? add(PORT) : -1;
-
-  const forksOrJoins = (edge: Edge) =>
-    edges.some((other) => other !== edge && (other.from === edge.from || other.to === edge.to));
-  const tie = (from: number, to: number): Arc => ({ from, to, width: 0, height: 0, weight: PORT_WEIGHT });
-  const arcs = edges.map((edge): Arc => ({
-    from: boxNodes.get(edge.from) ?? top.get(valueOf(edge)) ?? topAnchor,
-    to: boxNodes.get(edge.to) ?? bottom.get(valueOf(edge)) ?? bottomAnchor,
-    width: edge.label?.width ?? 0,
-    height: (edge.label?.height ?? 0) + (forksOrJoins(edge) ? BEND_ROOM : 0),
-    weight: 1,
-  }));
-  for (const port of top.values()) arcs.push(tie(topAnchor, port));
-  for (const port of bottom.values()) arcs.push(tie(port, bottomAnchor));
-  return { nodes, arcs, ports: { top, bottom }, firstBox };
-}
-
-/** Within an open box, a stub is drawn again beside each reader. */
-function endsAt(stub: Wire, box: Box, inner: Level | undefined): boolean {
-  return !inner || stub.links.some((link) => link.to === box);
-}
-
-function stubRoom(stubs: Stub[]): Size {
-  return { width: largest(stubs.map((stub) => stub.width + STUB_LEAD)), height: stubs.length * ROW };
+/** A box beyond the ports could be in the way of a line between a port and the frame. */
+function isWithinPorts({ boxes, entries, exits }: Arrangement): boolean {
+  const [[first], [last]] = [entries.values(), exits.values()];
+  return boxes.every(({ band }) => band >= (first?.band ?? band) && band <= (last?.band ?? band));
 }
 
 /** As much room on either side keeps a chain of boxes in line. */
-function roomFor({ stubs, outlets, width, height }: Placed): Size {
-  const [left, right] = [stubRoom(stubs), stubRoom(outlets)];
-  return { width: width + 2 * Math.max(left.width, right.width), height: Math.max(height, left.height, right.height) };
-}
-
-function inkOf(placed: Placed, center: Point): Rect {
-  const [left, right] = [stubRoom(placed.stubs).width, stubRoom(placed.outlets).width];
-  const { y, height } = around(center, roomFor(placed));
-  return { x: center.x - placed.width / 2 - left, y, width: left + placed.width + right, height };
+function roomFor({ stubs, outlets, width }: Placed): number {
+  return width + 2 * Math.max(stubRoom(stubs).width, stubRoom(outlets).width);
 }

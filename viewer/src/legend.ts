@@ -1,53 +1,42 @@
 // The overlay's totals and colours. Each line leads to the nodes that it counts.
 
-import type { CategoryData, NodeId } from "./data";
-import { button, factList, html } from "./dom";
+import type { CategoryData, NodeList } from "./data";
+import { factList, html } from "./dom";
 import type { Child } from "./dom";
 import type { Finder } from "./finder";
-import { grouped } from "./format";
-import type { Model } from "./model";
 import type { Paint } from "./paint";
+import { abridged, countLine, nameView, section } from "./panel_parts";
 
+const MOST_CATEGORIES = 16;
 const MOST_FINDINGS = 5;
+const LONGEST_RULE = 400;
 
-/** The nodes that a category counts: its own, and the first of each of its regions. */
-export function countedNodes(paint: Paint, category: CategoryData): NodeId[] {
-  const counted = paint.regionsOf(category).filter((region) => region.continues === undefined);
-  return [...counted.flatMap((region) => region.nodes.slice(0, 1)), ...category.nodes];
+function heatScale(): Child {
+  return html("p", { class: "scale dim" }, "none", html("i", { class: "heated" }), "most of any box shown");
 }
 
-export function legend(model: Model, paint: Paint, finder: Finder): Child {
-  const { title, summary, categories, findings, findingsTitle, notes } = paint.data;
-  const line = (swatch: Child, label: string, nodes: NodeId[], note?: string) => {
-    const tour = () => {
-      finder.tour(
-        label,
-        nodes.map((node) => model.target(node)),
-      );
-    };
-    return button(
-      { class: "entry", disabled: nodes.length === 0 ? "" : undefined },
-      tour,
-      swatch,
-      html("span", { class: "label" }, label, note && html("small", {}, note)),
-      html("span", { class: "count" }, grouped(nodes.length)),
-    );
+/** The colours come first, since a small window may show little else. */
+export function legend(paint: Paint, finder: Finder): Child {
+  const { title, summary, asked, categories, findings, findingsTitle, notes } = paint.data;
+  const findingLine = ({ label, nodes, note }: NodeList) =>
+    countLine(() => finder.tour(label, nodes), { label, note, count: nodes.length });
+  const categoryLine = (category: CategoryData) => {
+    const { label, note, bar, tone } = category;
+    const nodes = paint.countedNodes(category);
+    const swatch = tone === "by_region" ? "varied" : paint.toneOf(category);
+    return countLine(() => finder.tour(label, nodes), { label, note, bar, swatch, count: nodes.length });
   };
-  const swatch = (category: CategoryData) =>
-    html("i", { class: `swatch ${category.tone === "by_region" ? "varied" : paint.toneOf(category)}` });
-  const lines = findings.map(({ label, nodes, note }) => line(undefined, label, nodes, note));
-  const rest = lines.splice(MOST_FINDINGS);
+  const rule = ([label, text]: [string, string]) => factList([[label, nameView(text, LONGEST_RULE)]]);
   return html("details", { open: "" }, [
     html("summary", {}, html("h2", {}, title)),
+    paint.heat && heatScale(),
+    html("div", { class: "entries" }, abridged(categories, categoryLine, MOST_CATEGORIES)),
     factList(summary),
-    html(
-      "div",
-      { class: "entries" },
-      categories.map((category) => line(swatch(category), category.label, countedNodes(paint, category))),
-    ),
-    lines.length > 0 && [html("h3", {}, findingsTitle), html("div", { class: "entries findings" }, lines)],
-    rest.length > 0 &&
-      html("details", { class: "entries findings" }, html("summary", {}, `${grouped(rest.length)} more`), rest),
+    html("div", { class: "asked" }, abridged(asked, rule, MOST_FINDINGS)),
     notes.map((note) => html("p", { class: "remark" }, note)),
+    section(
+      findingsTitle,
+      findings.length > 0 && html("div", { class: "entries findings" }, abridged(findings, findingLine, MOST_FINDINGS)),
+    ),
   ]);
 }

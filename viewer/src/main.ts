@@ -2,8 +2,9 @@
 
 import { bindCommands, commands } from "./commands";
 import type { PageData } from "./data";
-import { crumb, Details } from "./details";
+import { Details } from "./details";
 import { button, byId, replaceContent } from "./dom";
+import { Drawer } from "./drawer";
 import { Finder } from "./finder";
 import { centerOf, contains } from "./geometry";
 import { legend } from "./legend";
@@ -11,6 +12,7 @@ import { hasAddress, Links } from "./links";
 import { Model } from "./model";
 import type { Box } from "./model";
 import type { Paint } from "./paint";
+import { crumb } from "./panel_parts";
 import { followSystemTheme } from "./theme";
 import { Viewer } from "./viewer";
 
@@ -27,11 +29,12 @@ function connectPointer(viewer: Viewer, canvas: SVGSVGElement): void {
     const isToggle = event.target.closest(".toggle") !== null;
     clicked = isToggle || event.target.closest(".shape, .far, .qdq") ? undefined : target?.box;
     if (isToggle && target?.box) viewer.toggle(target.box);
+    else if (event.target.closest(".run") && target?.seenAt) viewer.unfoldStubs(target.seenAt);
     else viewer.select(target);
   });
-  canvas.addEventListener("dblclick", (event) => {
-    const isStub = event.target instanceof Element && event.target.closest(".far");
-    if (isStub && viewer.selection) viewer.jumpTo(viewer.selection);
+  canvas.addEventListener("dblclick", () => {
+    const { isFar, node } = viewer.selection ?? {};
+    if (isFar && node !== undefined) viewer.jumpToNode(node);
   });
 }
 
@@ -51,7 +54,8 @@ function connectOverlays(viewer: Viewer, finder: Finder): void {
     for (const { paint, tab } of tabs) tab.setAttribute("aria-pressed", String(paint === viewer.paint));
     if (shown === viewer.paint) return;
     shown = viewer.paint;
-    replaceContent(panel, shown && legend(viewer.model, shown, finder));
+    replaceContent(panel, shown && legend(shown, finder));
+    panel.scrollTop = 0;
   });
 }
 
@@ -71,6 +75,7 @@ function connectDetails(viewer: Viewer, finder: Finder, links: Links): void {
     copy.textContent = "Copy link";
     replaceContent(panel, details.content());
     panel.scrollTop = 0;
+    panel.parentElement?.classList.toggle("idle", !viewer.selection);
   });
 }
 
@@ -101,13 +106,18 @@ function start(): void {
   const canvas = byId("canvas", SVGSVGElement);
   const viewer = new Viewer(new Model(data), canvas, byId("stage", SVGGElement));
   const finder = new Finder(viewer);
-  const links = new Links(viewer);
+  const notice = byId("notice", HTMLElement);
+  viewer.subscribe(() => (notice.textContent = ""));
+  const links = new Links(viewer, (text) => (notice.textContent = text));
+  // The drawer takes its room before a link picks what to show.
+  const drawer = new Drawer(viewer, links);
+  viewer.showStart();
   links.connect();
   connectPointer(viewer, canvas);
   connectOverlays(viewer, finder);
   connectDetails(viewer, finder, links);
   connectWhereabouts(viewer);
-  bindCommands(commands(viewer, finder));
+  bindCommands(commands(viewer, finder, drawer));
 }
 
 followSystemTheme();

@@ -14,6 +14,8 @@ export interface Link extends Reading {
   reader: NodeId;
   from: Box;
   to: Box;
+  /** A `cond` chooses by its predicate. A former link is one that only the earlier export of a diff has. */
+  kind: "data" | "predicate" | "former";
 }
 
 /** A group that can open, or a node. A module that holds one node is both, and does not open. */
@@ -29,10 +31,16 @@ export class Box {
   readonly conversions: NodeId[] = [];
   /** How many calls have a box within it, or are it. */
   calls = 0;
+  /** Whether only the earlier export of a diff has it. */
+  isRemoved = false;
+  /** Among its parent's children. */
+  position = 0;
 
   constructor(
     readonly parent: Box | undefined,
     readonly group: GroupData | undefined,
+    /** The group's position in the page's data. */
+    readonly groupIndex = -1,
   ) {
     this.depth = parent ? parent.depth + 1 : 0;
   }
@@ -57,7 +65,17 @@ export class Box {
 }
 
 /** A box, a node that shows in or beside one, or a node that is not drawn. */
-export type Target = { box: Box; node?: NodeId | undefined } | { box?: undefined; node: NodeId };
+export type Target = ({ box: Box; node?: NodeId | undefined } | { box?: undefined; node: NodeId }) & {
+  /** The box in or beside which it was picked, which may be far from its own. */
+  seenAt?: Box | undefined;
+  /** Whether it was picked as the far end of a stub. */
+  isFar?: boolean;
+};
+
+/** The nodes that some readings read, each once. */
+export function valuesOf(readings: Reading[]): NodeId[] {
+  return [...new Set(readings.map(({ value }) => value))];
+}
 
 export class Model {
   readonly root: Box;
@@ -68,12 +86,12 @@ export class Model {
   private readonly readers = new Map<NodeId, NodeId[]>();
 
   constructor(readonly data: PageData) {
-    this.root = this.addGroup(at(data.groups, 0), undefined);
+    this.root = this.addGroup(0, undefined);
     this.boxes = this.root.contents();
     for (const [id, box] of this.ownBoxes) this.addReadings(id, box);
     const dtypes = new Map<string, NodeId[]>();
     data.nodes.forEach((node, id) => {
-      for (const input of node.inputs ?? []) append(this.readers, input, id);
+      if (!this.isRemoved(id)) for (const input of node.inputs ?? []) append(this.readers, input, id);
       const { dtype, shape, role } = this.traits(id);
       if (node.operand !== undefined && role !== "getitem") this.boxOf(id)?.conversions.push(id);
       if (dtype?.includes("float") && shape) append(dtypes, dtype, id);
@@ -93,10 +111,13 @@ export class Model {
     return this.readers.get(id) ?? [];
   }
 
-  /** As the command takes it: `relu`, `true_graph_0:relu`. */
+  isRemoved(id: NodeId): boolean {
+    return this.node(id).formerReaders !== undefined;
+  }
+
+  /** As the command takes it: `relu`, `true_graph_0:relu`. A call that a diff found removed is `before:relu`. */
   qualifiedName(id: NodeId): string {
-    const { graph } = this.traits(id);
-    return graph ? `${graph}:${this.node(id).name}` : this.node(id).name;
+    return [this.isRemoved(id) && "before", this.traits(id).graph, this.node(id).name].filter(Boolean).join(":");
   }
 
   /** Unset for state that nothing reads. */
@@ -114,36 +135,47 @@ export class Model {
     return box?.lineage().find((holder) => holder.group?.kind === "module")?.group;
   }
 
-  private addGroup(group: GroupData, parent: Box | undefined): Box {
-    const box = new Box(parent, group);
+  private addGroup(index: number, parent: Box | undefined): Box {
+    const group = at(this.data.groups, index);
+    const box = new Box(parent, group, index);
     const [first = -1] = group.items;
     if (group.kind === "module" && group.items.length === 1 && first >= 0) return this.assign(box, first);
     if (group.call !== undefined) this.assign(box, group.call);
     for (const item of group.items) {
-      const child =
-        item < 0 ? this.addGroup(at(this.data.groups, -item), box) : this.assign(new Box(box, undefined), item);
-      box.children.push(child);
+      const child = item < 0 ? this.addGroup(-item, box) : this.assign(new Box(box, undefined), item);
+      child.position = box.children.push(child) - 1;
       box.calls += child.calls;
     }
+    box.isRemoved = box.opens && box.node === undefined && box.children.every((child) => child.isRemoved);
     return box;
   }
 
   private assign(box: Box, id: NodeId): Box {
     const { role } = this.traits(id);
     box.node = id;
-    box.calls = role === "input" || role === "output" ? 0 : 1;
+    box.isRemoved = this.isRemoved(id);
+    box.calls = role === "input" || role === "output" || box.isRemoved ? 0 : 1;
     this.ownBoxes.set(id, box);
     return box;
   }
 
+  /** An operand of a higher-order call goes on to the inputs of its graphs, and so does not end at the call. */
   private addReadings(reader: NodeId, to: Box): void {
-    for (const input of this.node(reader).inputs ?? []) {
-      const reading = this.trace(input);
-      const { role } = this.traits(reading.value);
-      const from = this.boxOf(reading.value);
-      if (role === "state") to.params.push(reading);
-      else if (role !== "graph" && from) addLink({ value: reading.value, via: reading.via, reader, from, to });
+    const { inputs = [], fedBy, predicate, formerReaders = [] } = this.node(reader);
+    const passedOn = to.opens && new Set(to.contents().map(({ node }) => node !== undefined && this.node(node).fedBy));
+    for (const input of fedBy === undefined ? inputs : [fedBy]) {
+      if (input === predicate) this.addReading(input, reader, "predicate");
+      else if (!passedOn || !passedOn.has(input)) this.addReading(input, reader, to.isRemoved ? "former" : "data");
     }
+    for (const former of formerReaders) this.addReading(reader, former, "former");
+  }
+
+  private addReading(input: NodeId, reader: NodeId, kind: Link["kind"]): void {
+    const { value, via } = this.trace(input);
+    const { role } = this.traits(value);
+    const [from, to] = [this.boxOf(value), this.boxOf(reader)];
+    if (role === "state") to?.params.push({ value, via });
+    else if (role !== "graph" && from && to) addLink({ value, via, reader, from, to, kind });
   }
 
   /** Follows a reading back through the nodes that lie on its edge. */

@@ -3,10 +3,9 @@
 import { append, at, entry } from "./collections";
 import type { CategoryData, NodeId, OverlayData, RegionData } from "./data";
 import { counted, grouped } from "./format";
-import type { Box, Model } from "./model";
-
-/** How many `tone-N` classes the style sheet has. */
-export const TONES = 6;
+import { Heat } from "./heat";
+import type { Box } from "./model";
+import { numberedTone } from "./tones";
 
 export interface Mark {
   category: CategoryData;
@@ -31,52 +30,81 @@ export interface Holdings {
 }
 
 const UNMARKED = "tone-none";
+/** Tones that red and green alone would not tell apart for everyone. */
+const DIFFERENCES = ["added", "removed", "changed"];
 const MOST_STRIPES = 24;
 
+/** Whether the user would rather not have a category's nodes there. */
+export function isAlert({ tone }: CategoryData): boolean {
+  return tone === "alert" || tone === "planned";
+}
+
 export class Paint {
-  /** Regions overlap when one source holds another; the smallest comes first. */
-  private readonly marks = new Map<NodeId, Mark[]>();
-  private readonly reasons = new Map<NodeId, string>();
+  readonly heat: Heat | undefined;
+  /** By node. Regions overlap when one source holds another; the smallest comes first. */
+  private readonly marks: (Mark[] | undefined)[];
+  private reasons: Map<NodeId, string[]> | undefined;
+  private readonly tones = new Map<CategoryData, string>();
   private readonly holdingsByBox = new Map<Box, Holdings>();
+  private readonly firstsByCategory = new Map<CategoryData, Set<NodeId>>();
+  private readonly taggedByParent = new Map<Box, Set<Box>>();
 
   constructor(
     readonly data: OverlayData,
-    private readonly model: Model,
+    nodeCount: number,
   ) {
-    const regionMarks = data.regions.map((region, index) => {
-      const category = at(data.categories, region.category);
-      return {
-        category,
-        region,
-        tone: category.tone === "by_region" ? `tone-${index % TONES}` : this.toneOf(category),
-      };
-    });
-    for (const mark of regionMarks.sort((a, b) => a.region.nodes.length - b.region.nodes.length)) {
-      for (const node of mark.region.nodes) append(this.marks, node, mark);
-    }
+    this.heat = data.heat && new Heat(data.heat);
+    let numbered = 0;
     for (const category of data.categories) {
-      const mark = { category, tone: this.toneOf(category) };
-      for (const node of category.nodes) append(this.marks, node, mark);
+      const hasNumber = category.tone === "own" || category.tone === "by_region";
+      this.tones.set(category, hasNumber ? numberedTone(numbered++) : `tone-${category.tone}`);
     }
-    for (const { label, nodes } of data.reasons) {
-      for (const node of nodes) this.reasons.set(node, label);
+    this.marks = new Array<undefined>(nodeCount);
+    const add = (mark: Mark, nodes: NodeId[]) => {
+      const alone = [mark];
+      for (const node of nodes) this.marks[node] = this.marks[node]?.concat(mark) ?? alone;
+    };
+    for (const region of [...data.regions].sort((a, b) => a.nodes.length - b.nodes.length)) {
+      const category = at(data.categories, region.category);
+      const tone = category.tone === "by_region" ? numberedTone(region.colour) : this.toneOf(category);
+      add({ category, region, tone }, region.nodes);
     }
+    for (const category of data.categories) add({ category, tone: this.toneOf(category) }, category.nodes);
   }
 
   toneOf(category: CategoryData): string {
-    const hasNumber = category.tone === "own" || category.tone === "by_region";
-    return `tone-${hasNumber ? this.data.categories.indexOf(category) % TONES : category.tone}`;
+    return this.tones.get(category) ?? UNMARKED;
   }
 
   marksOf(node: NodeId | undefined): Mark[] {
-    return node === undefined ? [] : (this.marks.get(node) ?? []);
+    return this.marks[node ?? -1] ?? [];
   }
 
-  reasonOf(node: NodeId): string | undefined {
-    return this.reasons.get(node);
+  reasonsOf(node: NodeId): string[] {
+    if (!this.reasons) {
+      this.reasons = new Map();
+      for (const { label, nodes } of this.data.reasons) for (const each of nodes) append(this.reasons, each, label);
+    }
+    return this.reasons.get(node) ?? [];
   }
 
-  regionsOf(category: CategoryData): RegionData[] {
+  /** What is written in a node's box: its amount, or the name of a region at its first node in each open box. */
+  tagOf(box: Box): string {
+    if (this.heat) return this.heat.text(this.heat.ofBox(box));
+    const [mark] = this.marksOf(box.node);
+    const { parent } = box;
+    if (!mark || !parent) return "";
+    if (!mark.region) return DIFFERENCES.includes(mark.category.tone) ? mark.category.label : "";
+    return entry(this.taggedByParent, parent, () => this.firstOfEachRegion(parent)).has(box) ? mark.region.tag : "";
+  }
+
+  /** The nodes that the legend counts for a category: its own, and the first of each of its regions. */
+  countedNodes(category: CategoryData): NodeId[] {
+    const whole = this.regionsOf(category).filter((region) => region.continues === undefined);
+    return [...whole.flatMap((region) => region.nodes.slice(0, 1)), ...(category.counted ?? category.nodes)];
+  }
+
+  private regionsOf(category: CategoryData): RegionData[] {
     return this.data.regions.filter((region) => this.data.categories[region.category] === category);
   }
 
@@ -87,13 +115,15 @@ export class Paint {
       for (const node of calls) for (const mark of this.marksOf(node)) append(members, mark, node);
       const shown = calls.map((node) => this.marksOf(node)[0]);
       const inOrder = stripesOf(shown.map((mark) => mark?.tone ?? UNMARKED));
-      const alerts = [...members].find(([mark]) => mark.category.tone === "alert");
+      const alerts = [...members].filter(([mark]) => isAlert(mark.category));
+      const alertCount = alerts.reduce((sum, [, nodes]) => sum + nodes.length, 0);
+      const regions = [...members.keys()].flatMap((mark) => mark.region ?? []);
       return {
         members,
         stripes: inOrder.length <= MOST_STRIPES ? inOrder : this.stripesByCategory(shown),
         tone: inOrder.length === 1 ? shown[0]?.tone : undefined,
-        caption: this.caption([...members.keys()].flatMap((mark) => mark.region ?? [])),
-        alert: alerts ? `${grouped(alerts[1].length)} ${alerts[0].category.label}` : "",
+        caption: this.data.noun[0] ? this.caption(regions) : this.tally(members),
+        alert: alerts[0] ? `${grouped(alertCount)} ${alerts[0][0].category.label}` : "",
       };
     });
   }
@@ -103,10 +133,30 @@ export class Paint {
     const calls: NodeId[] = [];
     for (const inner of box.contents()) {
       if (inner.node === undefined) continue;
-      for (const node of inner.conversions) if (this.marks.has(node)) calls.push(node);
-      if (inner.calls > 0) calls.push(inner.node);
+      for (const node of inner.conversions) if (this.marks[node]) calls.push(node);
+      if (inner.calls > 0 || this.marks[inner.node]) calls.push(inner.node);
     }
     return calls;
+  }
+
+  private firstOfEachRegion(parent: Box): Set<Box> {
+    const first = new Map<RegionData | undefined, Box>();
+    for (const box of parent.children) if (!box.opens) entry(first, this.marksOf(box.node)[0]?.region, () => box);
+    return new Set(first.values());
+  }
+
+  /** `2 added, 1 changed`, for an overlay without regions. */
+  private tally(members: Map<Mark, NodeId[]>): string {
+    const order = ([mark]: [Mark, NodeId[]]) => this.data.categories.indexOf(mark.category);
+    const told = [...members].filter(([{ category }]) => !isAlert(category) && category.tone !== "excluded");
+    const counts = told
+      .sort((a, b) => order(a) - order(b))
+      .map(([{ category }, nodes]) => {
+        const firsts = category.counted && entry(this.firstsByCategory, category, () => new Set(category.counted));
+        const count = grouped(firsts ? nodes.filter((node) => firsts.has(node)).length : nodes.length);
+        return category.tone === "own" ? `${category.label} × ${count}` : `${count} ${category.label}`;
+      });
+    return counts.join(", ");
   }
 
   private stripesByCategory(marks: (Mark | undefined)[]): Stripe[] {

@@ -1,9 +1,10 @@
 // Where the layout has put boxes and lines.
 
 import type { NodeId } from "./data";
-import type { EdgeLabel, Face, Stub } from "./faces";
+import type { EdgeLabel, Face } from "./faces";
 import type { Point, Rect, Size } from "./geometry";
 import type { Box } from "./model";
+import type { Stub } from "./stubs";
 import type { Wire } from "./wiring";
 
 export interface Placed extends Rect {
@@ -31,11 +32,11 @@ export interface Edge {
   from: Placed | undefined;
   to: Placed | undefined;
   label: EdgeLabel | undefined;
+  /** Whether the line stops at `to`, and does not go on inside or outside a frame. */
+  hasHead: boolean;
 }
 
 export interface Route extends Edge {
   points: Point[];
   labelAt: Point;
-  /** Whether the line stops here, and does not go on inside or outside a frame. */
-  hasHead: boolean;
 }

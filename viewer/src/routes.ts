@@ -1,132 +1,215 @@
-// Turns the points that dagre gives an edge into a line that leaves and enters boxes upright, and that meets
-// its continuation at the frame of an open box.
+// Turns the solver's places into a level: boxes in their bands, and lines that leave and enter boxes upright and
+// meet their continuations at the frames of open boxes.
 
+import { Bands } from "./bands";
+import type { Bend, Occupant } from "./bands";
 import { append, at, clamp, largest } from "./collections";
 import type { NodeId } from "./data";
-import type { Point, Rect } from "./geometry";
+import type { Point, Rect, Size } from "./geometry";
 import type { Edge, Level, Placed, Route } from "./placement";
-import type { Course } from "./solver";
+import type { Course, Spot } from "./solver";
+import { stubRoom } from "./stubs";
 
-/** Where a line meets the top or the bottom of a box. */
-interface Joint {
-  x: number;
+/** The solver's answer. The lists are parallel to the boxes and to the edges. */
+export interface Arrangement {
+  boxes: Spot[];
+  courses: Course[];
+  entries: Map<NodeId, Spot>;
+  exits: Map<NodeId, Spot>;
 }
 
+type Side = "entries" | "exits";
+
+/** Where a line meets the top or the bottom of a box. It is free unless the line goes on within the box. */
+interface Joint extends Spot {
+  isFree: boolean;
+}
+
+/** An edge on its way to being a route. An end is a joint, or else a port of the level's own frame. */
+interface Plan {
+  edge: Edge;
+  start: Joint | Occupant;
+  stops: Occupant[];
+  label: Occupant | undefined;
+  end: Joint | Occupant;
+}
+
+const MARGIN = 20;
+/** From the frame to the band of its ports. */
+const PORT_MARGIN = 4;
 const CORNER = 14;
 const JOINT_GAP = 12;
-const DETOUR = 10;
-/** How far a label may move for a straight line. */
-const NUDGE = 24;
+const HEAD = 5;
 
-/** Keeps the joints of one side within it, in their order, and apart. */
-function spread(joints: Joint[], { x, width }: Rect): void {
+const isJoint = (end: Joint | Occupant): end is Joint => "isFree" in end;
+
+/** Keeps the free joints of one side within it, in their order, and apart from each other and from its ports. */
+function spread(joints: Joint[], { x, width }: Rect, ports: number[]): void {
   const gap = Math.min(JOINT_GAP, (width - 2 * CORNER) / joints.length);
   let left = x + CORNER;
   joints.sort((a, b) => a.x - b.x);
   joints.forEach((joint, index) => {
     joint.x = clamp(joint.x, left, x + width - CORNER - gap * (joints.length - 1 - index));
+    const port = ports.find((offset) => Math.abs(x + offset - joint.x) < gap / 2);
+    if (port !== undefined) joint.x = x + port + gap * 0.7;
     left = joint.x + gap;
   });
 }
 
-type Frame = Omit<Level, "routes">;
-type Side = "entries" | "exits";
+class Router {
+  private readonly bands = new Bands();
+  private readonly bandOf = new Map<Placed, number>();
+  private readonly ports: Record<Side, Map<NodeId, Occupant>>;
+  private readonly plans: Plan[];
 
-/** An edge on its way to being a route. */
-interface Plan {
-  edge: Edge;
-  course: Course;
-  value: NodeId;
-  /** The label, and one point in each rank that the edge passes. */
-  bends: Point[];
-  start: Joint;
-  end: Joint;
-}
+  constructor(
+    private readonly boxes: Placed[],
+    edges: Edge[],
+    arrangement: Arrangement,
+  ) {
+    boxes.forEach((placed, index) => this.addBox(placed, at(arrangement.boxes, index)));
+    const portsOf = (side: Side) => new Map([...arrangement[side]].map(([value, spot]) => [value, this.addStop(spot)]));
+    this.ports = { entries: portsOf("entries"), exits: portsOf("exits") };
+    this.plans = edges.map((edge, index) => this.plan(edge, at(arrangement.courses, index)));
+  }
 
-/** Where the value crosses the frame of an open box, which leaves the line no choice. */
-function portOf(placed: Placed | undefined, side: Side, value: NodeId): number | undefined {
-  const offset = placed?.inner?.[side].get(value);
-  return placed && offset !== undefined ? placed.x + offset : undefined;
-}
+  route(header: Size): Level {
+    this.untangle();
+    // A line that could not move at first may, once its neighbour has.
+    for (const plan of [...this.plans, ...this.plans]) this.straighten(plan);
+    this.settleJoints();
+    this.settlePorts();
+    for (const plan of this.plans) this.dropNeedlessStops(plan);
 
-function planEdge(edge: Edge, course: Course, freeJoints: Record<Side, Map<Placed, Joint[]>>): Plan {
-  const { value } = at(edge.wires, 0);
-  const inner = course.points.slice(1, -1);
-  const port = portOf(edge.from, "exits", value) ?? portOf(edge.to, "entries", value);
-  const [only] = inner;
-  if (only && inner.length === 1 && port !== undefined && Math.abs(port - only.x) < NUDGE)
-    only.x = course.label.x = port;
-  const isLabel = (point: Point) => edge.label !== undefined && Math.abs(point.y - course.label.y) < 0.5;
-  const bends = inner.filter((point, position) => position % 2 === 1 || isLabel(point));
-  const joint = (placed: Placed | undefined, side: Side, near: Point | undefined): Joint => {
-    const fixed = portOf(placed, side, value);
-    const made = { x: fixed ?? near?.x ?? 0 };
-    if (placed && fixed === undefined) append(freeJoints[side], placed, made);
-    return made;
-  };
-  const start = joint(edge.from, "exits", bends[0] ?? inner[0]);
-  return { edge, course, value, bends, start, end: joint(edge.to, "entries", bends.at(-1) ?? inner.at(-1)) };
-}
+    const occupants = this.bands.all();
+    const most = (reach: (occupant: Occupant) => number) =>
+      occupants.length > 0 ? largest(occupants.map(reach), -Infinity) : 0;
+    const [left, right] = [-most(({ x, left }) => left - x), most(({ x, right }) => x + right)];
+    const width = Math.max(right - left + 2 * MARGIN, header.width);
+    const shift = (width - right - left) / 2;
+    const margin = (side: Side) => (this.ports[side].size > 0 ? PORT_MARGIN : MARGIN);
+    const height = this.bands.stack(header.height + margin("entries"), this.plans.flatMap(bendsOf)) + margin("exits");
+    for (const [placed, band] of this.bandOf) {
+      placed.x += shift;
+      placed.y = this.bands.span(band).top;
+    }
+    const crossings = (side: Side) => new Map([...this.ports[side]].map(([value, { x }]) => [value, x + shift]));
+    const routes = this.plans.map((plan) => this.routeOf(plan, shift, height));
+    return { width, height, boxes: this.boxes, routes, entries: crossings("entries"), exits: crossings("exits") };
+  }
 
-/** Moves each port of the frame that has one line to where that line runs straight. */
-function straighten(ports: Map<NodeId, number>, plans: Plan[], wanted: (plan: Plan) => number): void {
-  const byValue = new Map<NodeId, Plan[]>();
-  for (const plan of plans) append(byValue, plan.value, plan);
-  for (const [value, [plan, another]] of byValue) {
-    if (!plan || another) continue;
-    const x = wanted(plan);
-    if ([...ports].every(([other, taken]) => other === value || Math.abs(taken - x) >= JOINT_GAP)) ports.set(value, x);
+  private addBox(placed: Placed, { x, band }: Spot): void {
+    const [stubs, outlets, half] = [stubRoom(placed.stubs), stubRoom(placed.outlets), placed.width / 2];
+    const height = Math.max(placed.height, stubs.height, outlets.height);
+    this.bands.add({ x, band, left: half + stubs.width, right: half + outlets.width, height });
+    this.bandOf.set(placed, band);
+    placed.x = x - half;
+  }
+
+  private addStop({ x, band }: Spot, { width, height }: Size = { width: 0, height: 0 }): Occupant {
+    return this.bands.add({ x, band, left: width / 2, right: width / 2, height });
+  }
+
+  private plan(edge: Edge, course: Course): Plan {
+    const { value } = at(edge.wires, 0);
+    const endAt = (placed: Placed | undefined, side: Side, ownSide: Side, mayGoOn: boolean): Joint | Occupant => {
+      const port = placed ? undefined : this.ports[ownSide].get(value);
+      if (port) return port;
+      const offset = mayGoOn ? placed?.inner?.[side].get(value) : undefined;
+      return {
+        x: (placed?.x ?? 0) + (offset ?? (placed?.width ?? 0) / 2),
+        band: (placed && this.bandOf.get(placed)) ?? 0,
+        isFree: offset === undefined,
+      };
+    };
+    const stops = course.spots.map((spot, index) =>
+      this.addStop(spot, index === course.label ? edge.label : undefined),
+    );
+    return {
+      edge,
+      start: endAt(edge.from, "exits", "entries", true),
+      stops,
+      label: stops[course.label],
+      end: endAt(edge.to, "entries", "exits", !edge.hasHead),
+    };
+  }
+
+  /** Removes crossings that the solver leaves between neighbouring lines. */
+  private untangle(): void {
+    const neighbours = new Map<Occupant, Spot[]>();
+    for (const { start, stops, end } of this.plans) {
+      const all = [start, ...stops, end];
+      stops.forEach((stop, index) => neighbours.set(stop, [at(all, index), at(all, index + 2)]));
+    }
+    const crossesNeedlessly = (left: Occupant, right: Occupant) => {
+      const [ones, others] = [neighbours.get(left), neighbours.get(right)];
+      return !!ones && !!others && ones.reduce((sum, { x }, side) => sum + Math.sign(x - at(others, side).x), 0) > 0;
+    };
+    for (let round = 0; round < 3; round++) this.bands.swapNeighbours(crossesNeedlessly);
+  }
+
+  /** The solver knows only the middle of an open box. This lines a line up with the port that it must pass. */
+  private straighten({ start, stops, end }: Plan): void {
+    if (isJoint(end) && !end.isFree) [...stops].reverse().every((stop) => this.bands.tryMove(stop, end.x));
+    else if (isJoint(start) && !start.isFree) stops.every((stop) => this.bands.tryMove(stop, start.x));
+  }
+
+  private settleJoints(): void {
+    for (const side of ["entries", "exits"] as const) {
+      const joints = new Map<Placed, Joint[]>();
+      for (const { edge, start, stops, end } of this.plans) {
+        const [placed, joint, near] = side === "exits" ? [edge.from, start, stops[0]] : [edge.to, end, stops.at(-1)];
+        if (!placed || !near || !isJoint(joint) || !joint.isFree) continue;
+        joint.x = near.x;
+        append(joints, placed, joint);
+      }
+      for (const [placed, own] of joints) spread(own, placed, [...(placed.inner?.[side].values() ?? [])]);
+    }
+  }
+
+  /** Moves each port of the frame that has one line to where that line runs straight. */
+  private settlePorts(): void {
+    const nearest = new Map<Occupant, Spot[]>();
+    for (const { start, stops, end } of this.plans) {
+      if (!isJoint(start)) append(nearest, start, stops[0] ?? end);
+      if (!isJoint(end)) append(nearest, end, stops.at(-1) ?? start);
+    }
+    for (const [port, [near, another]] of nearest) if (near && !another) this.bands.tryMove(port, near.x);
+  }
+
+  /** One long curve is easier to follow than two short ones. */
+  private dropNeedlessStops(plan: Plan): void {
+    const all = [plan.start, ...plan.stops, plan.end];
+    let isAfterDropped = false;
+    plan.stops = plan.stops.filter((stop, index) => {
+      isAfterDropped =
+        !isAfterDropped && stop.height === 0 && this.bands.isClear(stop.band, at(all, index).x, at(all, index + 2).x);
+      return !isAfterDropped;
+    });
+  }
+
+  private routeOf({ edge, start, stops, label, end }: Plan, shift: number, frameHeight: number): Route {
+    const { from, to } = edge;
+    const span = ({ band }: Spot) => this.bands.span(band);
+    const upright = ({ x }: Spot, top: number, bottom: number) => [top, bottom].map((y) => ({ x: x + shift, y }));
+    const points = [
+      upright(start, from ? from.y + from.height : 0, span(start).bottom),
+      ...stops.map((stop) => upright(stop, span(stop).top, span(stop).bottom)),
+      upright(end, span(end).top - (edge.hasHead ? HEAD : 0), to ? to.y : frameHeight),
+    ].flat();
+    const labelAt = label ? { x: label.x + shift, y: span(label).top + label.height / 2 } : at(points, 0);
+    return { ...edge, points, labelAt };
   }
 }
 
-/** Groups can feed each other. One line then runs upwards, round the right of both. */
-function backwards(from: Rect, to: Rect, start: Joint, end: Joint, course: Course): Point[] {
-  const [below, above] = [from.y + from.height + DETOUR, to.y - DETOUR];
-  const beside = (rect: Rect, y: number) => ({ x: rect.x + rect.width + DETOUR, y });
-  return [
-    { x: start.x, y: from.y + from.height },
-    { x: start.x, y: below },
-    beside(from, below),
-    beside(from, from.y),
-    ...course.points.slice(1, -1),
-    beside(to, to.y + to.height),
-    beside(to, above),
-    { x: end.x, y: above },
-    { x: end.x, y: to.y },
-  ];
+function bendsOf({ start, stops, end }: Plan): Bend[] {
+  const spots = [start, ...stops, end];
+  return spots.slice(1).map((to, index) => ({ from: at(spots, index), to }));
 }
 
-/** Also settles the frame's own `entries` and `exits`. */
-export function routeEdges(frame: Frame, edges: Edge[], courses: Course[]): Route[] {
-  const freeJoints = { entries: new Map<Placed, Joint[]>(), exits: new Map<Placed, Joint[]>() };
-  const plans = edges.map((edge, index) => planEdge(edge, at(courses, index), freeJoints));
-  for (const side of Object.values(freeJoints)) for (const [placed, joints] of side) spread(joints, placed);
-  const [entering, leaving] = [plans.filter(({ edge }) => !edge.from), plans.filter(({ edge }) => !edge.to)];
-  straighten(frame.entries, entering, ({ bends, end }) => (bends[0] ?? end).x);
-  straighten(frame.exits, leaving, ({ bends, start }) => (bends.at(-1) ?? start).x);
-
-  const rankHeights = new Map<number, number[]>();
-  for (const { y, height } of frame.boxes) append(rankHeights, Math.round(y * 4), height);
-  /** The boxes of a rank start level. Beside a tall one, a line must run straight for the whole of its height. */
-  const endOfRank = (top: number) => top + largest(rankHeights.get(Math.round(top * 4)) ?? []);
-  const upright = (x: number, top: number, bottom: number) => [top, bottom].map((y) => ({ x, y }));
-
-  return plans.map(({ edge, course, value, bends, start, end }) => {
-    const { from, to } = edge;
-    const hasHead = to !== undefined && portOf(to, "entries", value) === undefined;
-    const route = { ...edge, labelAt: course.label, hasHead };
-    if (from && to && to.y < from.y) return { ...route, points: backwards(from, to, start, end, course) };
-    const points = [
-      from
-        ? upright(start.x, from.y + from.height, Math.max(endOfRank(from.y), from.y + from.height))
-        : upright(frame.entries.get(value) ?? 0, 0, at(course.points, 0).y),
-      ...bends.map(({ x, y }) => upright(x, y, endOfRank(y))),
-      to
-        ? upright(end.x, to.y - (hasHead ? 5 : 0), to.y)
-        : upright(frame.exits.get(value) ?? 0, at(course.points, course.points.length - 1).y, frame.height),
-    ].flat();
-    return { ...route, points };
-  });
+/** Also sets each box's `x` and `y`. */
+export function routeLevel(boxes: Placed[], edges: Edge[], arrangement: Arrangement, header: Size): Level {
+  return new Router(boxes, edges, arrangement).route(header);
 }
 
 /** An SVG path through the points that is upright at each. */

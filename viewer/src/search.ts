@@ -51,7 +51,7 @@ export class Search {
 
   /** Whatever has every word of the query: exact names first, and otherwise in the order in which they run. */
   find(query: string): Target[] {
-    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = query.toLowerCase().split(/\s+/).filter(Boolean).map(wordOf);
     if (words.length === 0) return [];
     this.entries ??= this.index();
     const scored = this.entries.map((entry) => ({
@@ -99,10 +99,44 @@ export class Search {
   }
 }
 
-function distance({ names, kinds, place }: Entry, word: string): number {
-  if (names.includes(word)) return 0;
-  if (kinds.includes(word) || names.some((name) => name.endsWith(`.${word}`))) return 1;
-  if (names.some((name) => name.includes(word))) return 2;
-  if (kinds.some((kind) => kind.includes(word))) return 3;
-  return place.includes(word) ? 4 : Infinity;
+/** How a word of the query fits a text. */
+interface Word {
+  isAll: (text: string) => boolean;
+  /** Whether it is the last parts of a dotted name. */
+  isEnd: (text: string) => boolean;
+  isIn: (text: string) => boolean;
+}
+
+const WILDCARDS = new Map([
+  ["*", "[^.]*"],
+  ["?", "[^.]"],
+  ["**.", "(?:[^.]*\\.)*"],
+  ["**", ".*"],
+]);
+
+/** A number fits only as a whole, so `layers.7` is not in `layers.70`. A glob fits only whole parts, as in `--module`. */
+function wordOf(word: string): Word {
+  const source = word
+    .replace(/\*{3,}/g, "**")
+    .replace(/\*\*\.?|[^\w]/g, (sign) => WILDCARDS.get(sign) ?? escaped(sign));
+  const test = (before: string, after: string) => {
+    const expression = new RegExp(`${before}${source}${after}`);
+    return (text: string) => expression.test(text);
+  };
+  const isIn = /[*?]/.test(word)
+    ? test("(?:^|[.:])", "(?:$|\\.)")
+    : test(/^\d/.test(word) ? "(?<!\\d)" : "", /\d$/.test(word) ? "(?!\\d)" : "");
+  return { isAll: test("^", "$"), isEnd: test("\\.", "$"), isIn };
+}
+
+function escaped(sign: string): string {
+  return `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+function distance({ names, kinds, place }: Entry, { isAll, isEnd, isIn }: Word): number {
+  if (names.some(isAll)) return 0;
+  if (kinds.some(isAll) || names.some(isEnd)) return 1;
+  if (names.some(isIn)) return 2;
+  if (kinds.some(isIn)) return 3;
+  return isIn(place) ? 4 : Infinity;
 }

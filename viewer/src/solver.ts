@@ -5,31 +5,39 @@ import { Graph, layout } from "@dagrejs/dagre";
 import type { EdgeLabel, GraphLabel, NodeLabel } from "@dagrejs/dagre";
 
 import { at, entry } from "./collections";
-import type { Point, Size } from "./geometry";
 
-/** Its size is its label's. */
-export interface Arc extends Size {
+/** Its width is its label's. */
+export interface Arc {
   from: number;
   to: number;
+  width: number;
   weight: number;
 }
 
+/** A place in one of the horizontal bands, which count from the top. Nothing in a band overlaps. */
+export interface Spot {
+  x: number;
+  band: number;
+}
+
 export interface Course {
-  /** The two ends, and between them one point for each gap and one for each rank that is passed. */
-  points: Point[];
-  label: Point;
+  /** One for each band between the arc's ends. */
+  spots: Spot[];
+  /** The position of the one that has room for the label. */
+  label: number;
 }
 
 /** Parallel to the nodes and to the arcs. */
 export interface Solution {
-  centers: Point[];
+  centers: Spot[];
   courses: Course[];
 }
 
 export class Solver {
   private readonly known = new Map<string, Solution>();
 
-  solve(nodes: Size[], arcs: Arc[]): Solution {
+  /** `nodes` are widths. The arcs form no cycle. */
+  solve(nodes: number[], arcs: Arc[]): Solution {
     const solution: Solution = { centers: [], courses: [] };
     if (nodes.length === 0) return solution;
     let first = 0;
@@ -43,11 +51,11 @@ export class Solver {
       const piece = entry(this.known, JSON.stringify(problem), () => runDagre(problem.nodes, problem.arcs));
       const start = at(piece.centers, 0);
       const joint = solution.centers.pop() ?? start;
-      const moved = ({ x, y }: Point) => ({ x: x - start.x + joint.x, y: y - start.y + joint.y });
+      const moved = ({ x, band }: Spot) => ({ x: x - start.x + joint.x, band: band - start.band + joint.band });
       solution.centers.push(...piece.centers.map(moved));
       own.forEach(([index], position) => {
-        const { points, label } = at(piece.courses, position);
-        solution.courses[index] = { points: points.map(moved), label: moved(label) };
+        const { spots, label } = at(piece.courses, position);
+        solution.courses[index] = { spots: spots.map(moved), label };
       });
       first = last;
     }
@@ -72,26 +80,31 @@ function waists(count: number, arcs: Arc[]): number[] {
   return found;
 }
 
-function runDagre(nodes: Size[], arcs: Arc[]): Solution {
+/** Heights play no part, so each of dagre's ranks has one `y`, and is one band. */
+function runDagre(widths: number[], arcs: Arc[]): Solution {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  graph.setGraph({ nodesep: 22, edgesep: 14, ranksep: 32, rankalign: "top" });
-  const nodeLabels = nodes.map(({ width, height }, index) => {
-    const label: NodeLabel = { width, height };
+  graph.setGraph({ nodesep: 24, edgesep: 16, ranksep: 20 });
+  const nodeLabels = widths.map((width, index) => {
+    const label: NodeLabel = { width, height: 2 };
     graph.setNode(String(index), label);
     return label;
   });
-  const arcLabels = arcs.map(({ from, to, width, height, weight }, index) => {
-    const label: EdgeLabel = { width, height, weight, labelpos: "c" };
+  const arcLabels = arcs.map(({ from, to, width, weight }, index) => {
+    const label: EdgeLabel = { width, height: width > 0 ? 2 : 0, weight, labelpos: "c" };
     graph.setEdge(String(from), String(to), label, String(index));
     return label;
   });
   layout(graph);
-  const point = ({ x = 0, y = 0 }: Partial<Point>) => ({ x, y });
+  const passed = arcLabels.map(({ points = [] }) => points.slice(1, -1));
+  const heights = new Set([...nodeLabels, ...passed.flat()].map(({ y = 0 }) => y));
+  const bands = new Map([...heights].sort((a, b) => a - b).map((y, band) => [y, band]));
+  // dagre puts what comes first on the right.
+  const spot = ({ x = 0, y = 0 }: { x?: number; y?: number }) => ({ x: -x, band: bands.get(y) ?? 0 });
   return {
-    centers: nodeLabels.map(point),
-    courses: arcLabels.map(({ points = [], ...label }) => ({
-      points,
-      label: point(label.x === undefined ? at(points, 1) : label),
+    centers: nodeLabels.map(spot),
+    courses: passed.map((points, index) => ({
+      spots: points.map(spot),
+      label: points.findIndex(({ y }) => y === at(arcLabels, index).y),
     })),
   };
 }

@@ -35,3 +35,14 @@ export function fitted(text: string, font: Font, width: number): string {
   }
   return shown;
 }
+
+/** Drops the last items of a list that is too wide. */
+export function fittedList(list: string, font: Font, width: number): string {
+  const items = list.split(", ", 40);
+  let shown = items.join(", ");
+  while (items.length > 1 && textWidth(shown, font) > width) {
+    items.pop();
+    shown = `${items.join(", ")}, …`;
+  }
+  return fitted(shown, font, width);
+}

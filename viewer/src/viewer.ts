@@ -1,13 +1,18 @@
 // What is open, selected and painted, and the drawing that shows it.
 
+import type { ZoomTransform } from "d3-zoom";
+
 import type { NodeId } from "./data";
 import { Drawing } from "./drawing";
-import { HEADER } from "./faces";
-import { around, centerOf } from "./geometry";
+import { Faces, HEADER } from "./faces";
+import { around, centerOf, extentOf, isWithin, overlap } from "./geometry";
 import type { Rect } from "./geometry";
+import { Highlighter } from "./highlight";
 import { Layout } from "./layout";
+import type { Expansion } from "./layout";
 import type { Box, Model, Target } from "./model";
 import { Paint } from "./paint";
+import type { Level } from "./placement";
 import { Viewport } from "./viewport";
 
 /** The page starts with its largest box open if it would show few others, or that box holds nearly all. */
@@ -16,8 +21,30 @@ const NEARLY_ALL = 0.8;
 /** Opening everything in a box stops before it would show more boxes than this. */
 const MOST_BOXES = 1200;
 const SMALLEST_WITH_TEXT = 0.15;
-/** How far stubs and tags may reach beyond their box. */
-const OVERHANG = 200;
+/** Text is written this far beyond the window. */
+const OVERHANG = 100;
+/** The part of a wide open box that holds its title. */
+const TITLE_WIDTH = 300;
+
+/** All that going back restores. */
+export interface Snapshot {
+  expansion: Expansion;
+  selection: Target | undefined;
+  paint: Paint | undefined;
+  transform: ZoomTransform;
+}
+
+/** The boxes, and the stretches of line that are long enough to be followed out of sight of any box. */
+function landmarksOf({ boxes, routes }: Level): Rect[] {
+  const stretches = routes.flatMap(({ points }) =>
+    points
+      .slice(1)
+      .map((end, index) =>
+        extentOf([points[index] ?? end, end].map((point) => around(point, { width: 40, height: 0 }))),
+      ),
+  );
+  return [...boxes, ...stretches.filter(({ height }) => height > 400)];
+}
 
 export class Viewer {
   readonly paints: Paint[];
@@ -28,29 +55,48 @@ export class Viewer {
   private readonly layout: Layout;
   private readonly listeners: (() => void)[] = [];
   private found: Target[] = [];
-  private highlighted: [Element, string][] = [];
+  private readonly jumpListeners: (() => void)[] = [];
+  private readonly highlighter: Highlighter;
 
   constructor(
     readonly model: Model,
     private readonly canvas: SVGSVGElement,
     private readonly stage: SVGGElement,
   ) {
-    this.paints = model.data.overlays.map((overlay) => new Paint(overlay, model));
+    this.paints = model.data.overlays.map((overlay) => new Paint(overlay, model.data.nodes.length));
     this.paint = this.paints[0];
-    this.layout = new Layout(model);
+    this.layout = new Layout(model, new Faces(model, this.paints));
+    this.highlighter = new Highlighter(model, canvas);
     this.viewport = new Viewport(canvas, stage);
     this.openFirstLevels();
     this.drawing = this.draw();
     this.viewport.onMove(() => {
       if (this.writeText()) this.highlight();
     });
-    this.showStart();
+    this.followResizing();
   }
 
   /** Calls the listener now, and whenever the selection, the overlay or what is open changes. */
   subscribe(listener: () => void): void {
     this.listeners.push(listener);
     listener();
+  }
+
+  /** Calls the listener before each jump. */
+  onJump(listener: () => void): void {
+    this.jumpListeners.push(listener);
+  }
+
+  snapshot(): Snapshot {
+    const { selection, paint } = this;
+    return { expansion: this.layout.expansion, selection, paint, transform: this.viewport.transform };
+  }
+
+  restore({ expansion, selection, paint, transform }: Snapshot): void {
+    this.layout.expansion = expansion;
+    this.selection = selection;
+    this.setPaint(paint);
+    this.viewport.transform = transform;
   }
 
   isOpen(box: Box): boolean {
@@ -73,15 +119,28 @@ export class Viewer {
     this.highlight();
   }
 
-  /** Opens what hides the target, selects it and puts it in the middle. */
+  /** As `reveal`, as a step that can be taken back. */
   jumpTo(target: Target): void {
+    for (const listener of this.jumpListeners) listener();
+    this.reveal(target);
+  }
+
+  /** Opens what hides the target, selects it and puts it in the middle. */
+  reveal(target: Target): void {
     for (const holder of target.box?.parent?.lineage() ?? []) this.layout.setOpen(holder, true);
     this.selection = target;
     if (target.box && !this.drawing.boxes.has(target.box)) this.redraw();
     else this.refresh();
-    const rect = this.rectOf(target.box);
-    const holders = target.box?.lineage().flatMap((holder) => this.rectOf(holder) ?? []) ?? [];
-    if (rect) this.viewport.jumpTo(rect, holders.reverse());
+    this.center(target.box);
+  }
+
+  returnToSelection(): void {
+    this.center(this.selectedBox());
+  }
+
+  /** The drawn box at which the selection shows. */
+  selectedBox(): Box | undefined {
+    return this.drawing.shownFor(this.selection?.seenAt ?? this.selection?.box);
   }
 
   jumpToNode(node: NodeId): void {
@@ -92,9 +151,13 @@ export class Viewer {
   stepTo(box: Box): void {
     this.canvas.focus({ preventScroll: true });
     this.select({ box, node: box.node });
-    const rect = this.rectOf(box);
-    if (rect)
-      this.viewport.include(this.isOpen(box) ? { ...rect, width: Math.min(rect.width, 300), height: HEADER } : rect);
+    this.keepSelectionInView();
+  }
+
+  /** Lists the stubs beside a box one by one. */
+  unfoldStubs(box: Box): void {
+    this.selection = { box, node: box.node };
+    this.changeInPlace(box, () => this.layout.unfoldStubs(box));
   }
 
   /** Also selects the box. */
@@ -112,7 +175,7 @@ export class Viewer {
 
   /** Level by level, as far as the page stays quick. */
   openAll(box: Box): void {
-    this.changeInPlace(box, () => {
+    this.changeInPlace(this.selectedBox() ?? box, () => {
       let shown = 0;
       for (let level = [box]; level.length > 0; level = level.flatMap((outer) => outer.children)) {
         shown += level.reduce((sum, outer) => sum + outer.children.length, 0);
@@ -120,34 +183,76 @@ export class Viewer {
         for (const outer of level) this.layout.setOpen(outer, true);
       }
     });
-    if (box === this.model.root) this.showStart();
+    if (box === this.model.root && !this.selectedBox()) this.showStart();
   }
 
   /** Goes back to how the page opened. */
   closeAll(): void {
-    for (const box of this.model.boxes) this.layout.setOpen(box, false);
+    this.layout.expansion = { opened: [], unfolded: [] };
     this.openFirstLevels();
     this.selection = undefined;
     this.redraw();
     this.showStart();
   }
 
+  showStart(): void {
+    const [first] = this.drawing.top.boxes;
+    this.viewport.fitReadably(this.whole(), first && first.x + first.width / 2);
+  }
+
   fit(): void {
     this.viewport.fit(this.whole());
+    this.keepSelectionInView();
+  }
+
+  zoomBy(factor: number): void {
+    this.viewport.zoomBy(factor, this.rectOf(this.selectedBox()));
   }
 
   rectOf(box: Box | undefined): Rect | undefined {
     return box && this.drawing.boxes.get(box)?.rect;
   }
 
+  private center(box: Box | undefined): void {
+    const rect = this.rectOf(box);
+    const holders = box?.lineage().flatMap((holder) => this.rectOf(holder) ?? []) ?? [];
+    if (!box || !rect) return;
+    this.viewport.jumpTo(rect, holders.reverse());
+    this.keepSelectionInView();
+  }
+
+  /** Of an open box, the title. */
+  private selectedRect(): Rect | undefined {
+    const box = this.selectedBox();
+    const rect = this.rectOf(box);
+    return box && rect && this.isOpen(box)
+      ? { ...rect, width: Math.min(rect.width, TITLE_WIDTH), height: HEADER }
+      : rect;
+  }
+
+  private keepSelectionInView(): void {
+    const rect = this.selectedRect();
+    if (rect) this.viewport.include(rect);
+  }
+
+  /** The middle of the window's top stays where it is, and a selection that was in view stays in view. */
+  private followResizing(): void {
+    let { clientWidth: width, clientHeight: height } = this.canvas;
+    new ResizeObserver(() => {
+      const { clientWidth, clientHeight } = this.canvas;
+      if (clientWidth === 0 || clientHeight === 0 || (clientWidth === width && clientHeight === height)) return;
+      const [rect, { scale }] = [this.rectOf(this.selectedBox()), this.viewport];
+      const wasInView =
+        rect && overlap(rect, { ...this.viewport.window(), width: width / scale, height: height / scale });
+      this.viewport.panBy((clientWidth - width) / 2, 0);
+      if (wasInView && !isWithin(rect, this.viewport.window())) this.keepSelectionInView();
+      [width, height] = [clientWidth, clientHeight];
+    }).observe(this.canvas);
+  }
+
   private whole(): Rect {
     const { width, height } = this.drawing.top;
     return { x: 0, y: 0, width, height };
-  }
-
-  private showStart(): void {
-    const [first] = this.drawing.top.boxes;
-    this.viewport.fitReadably(this.whole(), first && first.x + first.width / 2);
   }
 
   private openFirstLevels(): void {
@@ -175,11 +280,13 @@ export class Viewer {
     const shift = before.x + before.width / 2 - (after.x + after.width / 2);
     this.viewport.panBy(shift * scale, (before.y - after.y) * scale);
     this.viewport.include(after, true);
+    this.keepSelectionInView();
   }
 
   private draw(): Drawing {
     const drawing = new Drawing(this.model, this.paint, this.layout.level(this.model.root));
     this.stage.replaceChildren(drawing.element);
+    this.viewport.landmarks = landmarksOf(drawing.top);
     return drawing;
   }
 
@@ -201,34 +308,6 @@ export class Viewer {
   }
 
   private highlight(): void {
-    for (const [element, name] of this.highlighted) element.classList.remove(name);
-    this.highlighted = [];
-    const add = (element: Element | undefined, name: string) => {
-      if (!element || element.classList.contains(name)) return;
-      element.classList.add(name);
-      this.highlighted.push([element, name]);
-    };
-    const elementFor = (box: Box | undefined) => {
-      const shown = this.drawing.shownFor(box);
-      return shown && this.drawing.boxes.get(shown)?.element;
-    };
-    for (const { box } of this.found) add(elementFor(box), "found");
-
-    const { box, node } = this.selection ?? {};
-    const isWhole = box !== undefined && box.node === node;
-    if (isWhole) add(elementFor(box), "selected");
-    for (const part of this.drawing.parts.get(node ?? -1) ?? []) add(part, "selected");
-    for (const member of this.paint?.marksOf(node)[0]?.region?.nodes ?? []) {
-      add(elementFor(this.model.boxOf(member)), "related");
-    }
-    const own = new Set(isWhole ? [...box.incoming, ...box.outgoing] : []);
-    for (const { element, links } of this.drawing.lines) {
-      const touches = links.some((link) => own.has(link) || link.value === node || link.via.some((id) => id === node));
-      if (touches) add(element, "related");
-    }
-
-    document.getElementById("current")?.removeAttribute("id");
-    elementFor(box)?.setAttribute("id", "current");
-    this.canvas.setAttribute("aria-activedescendant", box ? "current" : "");
+    this.highlighter.update(this.drawing, this.paint, this.selection, this.found);
   }
 }

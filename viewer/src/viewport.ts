@@ -2,9 +2,10 @@
 
 import { select } from "d3-selection";
 import { zoom, zoomIdentity, zoomTransform } from "d3-zoom";
-import type { D3ZoomEvent } from "d3-zoom";
+import type { D3ZoomEvent, ZoomTransform } from "d3-zoom";
 
 import { clamp } from "./collections";
+import { overlap } from "./geometry";
 import type { Point, Rect } from "./geometry";
 
 const BORDER = 20;
@@ -12,12 +13,23 @@ const LARGEST_FIT = 1.15;
 /** Below this scale labels are hard to read, so nothing goes there unasked. */
 const READABLE = 0.7;
 
+/** Panning stops before less than this much of the drawing is left in the window. */
+const LEAST_IN_SIGHT = 40;
+
 /** Where a span should start so that as much of it as possible, and its start, is within a length. */
 function intoView(start: number, size: number, length: number): number {
   return Math.max(BORDER, Math.min(start, length - BORDER - size));
 }
 
+/** How far a span must move to reach into a length. */
+function intoSight(start: number, size: number, length: number): number {
+  const least = Math.min(LEAST_IN_SIGHT, size, length / 2);
+  return clamp(start, least - size, length - least) - start;
+}
+
 export class Viewport {
+  /** Panning and zooming leave one of these in sight. */
+  landmarks: Rect[] = [];
   private readonly behavior = zoom<SVGSVGElement, unknown>();
   private readonly surface;
   private readonly listeners: (() => void)[] = [];
@@ -30,6 +42,7 @@ export class Viewport {
     this.behavior
       .scaleExtent([0.002, 4])
       .clickDistance(4)
+      .constrain((transform) => this.keptInSight(transform))
       // A pinch on a touchpad arrives as a wheel event with Ctrl, in small steps.
       .filter((event: MouseEvent) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
       .wheelDelta((event: WheelEvent) => -clamp(event.deltaY * (event.deltaMode ? 0.1 : 0.01), -0.3, 0.3))
@@ -39,11 +52,18 @@ export class Viewport {
       });
     this.surface.call(this.behavior).on("dblclick.zoom", null);
     canvas.addEventListener("wheel", this.scroll, { passive: false });
-    window.addEventListener("resize", this.announce.bind(this));
   }
 
   get scale(): number {
     return zoomTransform(this.canvas).k;
+  }
+
+  get transform(): ZoomTransform {
+    return zoomTransform(this.canvas);
+  }
+
+  set transform(transform: ZoomTransform) {
+    this.behavior.transform(this.surface, transform);
   }
 
   /** Calls the listener whenever the window shows another part of the drawing. */
@@ -56,8 +76,14 @@ export class Viewport {
     this.behavior.translateBy(this.surface, x / this.scale, y / this.scale);
   }
 
-  zoomBy(factor: number): void {
-    this.behavior.scaleBy(this.surface, factor);
+  /** About the top of `focus` if that is in the window, and else about the middle. */
+  zoomBy(factor: number, focus: Rect | undefined): void {
+    if (!focus || !overlap(focus, this.window())) return this.behavior.scaleBy(this.surface, factor);
+    const [x, y] = this.transform.apply([focus.x + focus.width / 2, focus.y]);
+    this.behavior.scaleBy(this.surface, factor, [
+      clamp(x, 0, this.canvas.clientWidth),
+      clamp(y, 0, this.canvas.clientHeight),
+    ]);
   }
 
   /** The part of the drawing that is in the window. */
@@ -94,6 +120,18 @@ export class Viewport {
     this.frame({ ...rect, x, width }, scale);
   }
 
+  private keptInSight(transform: ZoomTransform): ZoomTransform {
+    const { clientWidth, clientHeight } = this.canvas;
+    const { k } = transform;
+    let least: Point | undefined;
+    for (const { x, y, width, height } of this.landmarks) {
+      const [left, top] = transform.apply([x, y]);
+      const move = { x: intoSight(left, width * k, clientWidth), y: intoSight(top, height * k, clientHeight) };
+      if (!least || Math.hypot(move.x, move.y) < Math.hypot(least.x, least.y)) least = move;
+    }
+    return least ? transform.translate(least.x / k, least.y / k) : transform;
+  }
+
   private announce(): void {
     for (const listener of this.listeners) listener();
   }
@@ -118,8 +156,7 @@ export class Viewport {
   }
 
   private place(point: Point, onScreen: Point, scale: number): void {
-    const transform = zoomIdentity.translate(onScreen.x - point.x * scale, onScreen.y - point.y * scale).scale(scale);
-    this.behavior.transform(this.surface, transform);
+    this.transform = zoomIdentity.translate(onScreen.x - point.x * scale, onScreen.y - point.y * scale).scale(scale);
   }
 
   private readonly scroll = (event: WheelEvent): void => {

@@ -7,6 +7,7 @@ import type { Box, Link } from "./model";
 /** One value on its way between two children. An end that is unset lies outside the box. */
 export interface Wire {
   value: NodeId;
+  kind: Link["kind"];
   from: Box | undefined;
   to: Box | undefined;
   links: Link[];
@@ -20,7 +21,8 @@ export interface Wiring {
   outlets: Map<Box, Wire[]>;
 }
 
-/** A value with this many readers is drawn only to the first. Among repeated layers it takes fewer. */
+/** A value with this many readers is drawn only to the first. All beyond the box count as one.
+ * Among repeated layers it takes fewer. */
 const MANY_READERS = 6;
 const MANY_REPEATS = 3;
 /** dagre's time grows with the total number of ranks that edges skip. */
@@ -38,12 +40,16 @@ function childHolding(parent: Box, inner: Box): Box | undefined {
 function wiresIn(box: Box): Wire[] {
   const wires: Wire[] = [];
   const bundle = (links: Link[], to: Box | undefined) => {
-    const byValue = new Map<NodeId, Wire>();
+    const known = new Map<string, Wire>();
+    const present = new Set(links.flatMap(({ kind, value }) => (kind === "data" ? value : [])));
     for (const link of links) {
-      const make = () => ({ value: link.value, from: childHolding(box, link.from), to, links: [] });
-      entry(byValue, link.value, make).links.push(link);
+      // Until a predicate reaches its call, and where a former link runs along a present one, it is a value like any.
+      const isPlain = link.kind === "predicate" ? link.to !== to : present.has(link.value);
+      const [value, kind] = [link.value, isPlain ? "data" : link.kind] as const;
+      const make = () => ({ value, kind, from: childHolding(box, link.from), to, links: [] });
+      entry(known, `${value} ${kind}`, make).links.push(link);
     }
-    for (const wire of byValue.values()) wires.push(wire);
+    for (const wire of known.values()) wires.push(wire);
   };
   for (const child of box.children) bundle(child.incoming, child);
   // The results of a higher-order call leave from its frame, not from within.
@@ -56,9 +62,26 @@ function wiresIn(box: Box): Wire[] {
 
 function widelyRead(box: Box, wires: Wire[]): Wire[] {
   const readers = new Map<NodeId, Wire[]>();
-  for (const wire of wires) if (wire.to) append(readers, wire.value, wire);
+  for (const wire of wires) append(readers, wire.value, wire);
   const many = box.group?.kind === "repeat" ? MANY_REPEATS : MANY_READERS;
   return [...readers.values()].flatMap((same) => (same.length >= many ? same.slice(1) : []));
+}
+
+/** Groups can feed each other, and lines only run downwards. These are the wires that would close a cycle. */
+function backward(wires: Wire[]): Wire[] {
+  const successors = new Map<Box, Box[]>();
+  const leadsTo = (start: Box, goal: Box) => {
+    const reached = new Set([start]);
+    for (const box of reached) for (const next of successors.get(box) ?? []) reached.add(next);
+    return reached.has(goal);
+  };
+  for (const { from, to } of wires) if (from && to && from.position < to.position) append(successors, from, to);
+  return wires.filter(({ from, to }) => {
+    if (!from || !to || from.position < to.position) return false;
+    if (leadsTo(to, from)) return true;
+    append(successors, from, to);
+    return false;
+  });
 }
 
 /** The longest wires, as many as it takes to keep the layout quick. */
@@ -86,20 +109,25 @@ function beyondPorts(wires: Wire[]): Wire[] {
   });
 }
 
-/** `outerStubs` reach the box itself as stubs, and so reach everything in it that way. */
-export function wire(box: Box, outerStubs: Wire[]): Wiring {
-  const outerValues = new Set(outerStubs.map((stub) => stub.value));
+/** What comes or goes without a line in the `outer` wiring, that of the box's parent, has none within it either. */
+export function wire(box: Box, outer: Wiring | undefined): Wiring {
+  const entering = new Set(
+    outer?.wires.flatMap(({ to, kind, value }) => (to === box && kind !== "predicate" ? value : [])),
+  );
+  const leaving = new Set(outer?.wires.flatMap((each) => (each.from === box ? each.value : [])));
+  const isLoose = ({ from, to, value }: Wire) => (!from && !entering.has(value)) || (!to && !leaving.has(value));
   const all = wiresIn(box);
-  const cut = new Set([...all.filter((each) => outerValues.has(each.value)), ...widelyRead(box, all)]);
+  const cut = new Set([...all.filter(isLoose), ...widelyRead(box, all)]);
   const kept = () => all.filter((each) => !cut.has(each));
-  for (const rule of [overlong, beyondPorts]) for (const each of rule(kept())) cut.add(each);
+  for (const rule of [backward, overlong, beyondPorts]) for (const each of rule(kept())) cut.add(each);
 
   const wiring: Wiring = { wires: kept(), stubs: new Map(), outlets: new Map() };
   const drawn = new Set(wiring.wires.map(({ value }) => value));
+  const isSurprising = ({ from, to }: Wire) => !to || (from !== undefined && from.position > to.position);
   for (const each of all) {
     if (!cut.has(each)) continue;
     if (each.to) append(wiring.stubs, each.to, each);
-    if (each.from && (!each.to || !drawn.has(each.value))) append(wiring.outlets, each.from, each);
+    if (each.from && (isSurprising(each) || !drawn.has(each.value))) append(wiring.outlets, each.from, each);
   }
   return wiring;
 }

@@ -1,14 +1,22 @@
 import assert from "node:assert/strict";
 
-import { fxpart } from "./browser.js";
 import { call, input, output } from "./graphs.js";
-import { box, clickBox, EXAMPLE, exportSvg, fixture, labels, search, selected } from "./harness.js";
+import {
+  ask,
+  box,
+  chooseOverlay,
+  clickBox,
+  details,
+  EXAMPLE,
+  exportSvg,
+  fixture,
+  labels,
+  search,
+  selected,
+} from "./harness.js";
 import { suite, textOf, texts } from "./harness.js";
 
 const ALL = ["-s", "nn.Conv2d", "--pattern", "relu(batch_norm(conv2d(x)))", "--preset", "xnnpack"];
-const ask = (...args) => JSON.parse(fxpart(...args, "--json"));
-const details = (page) => textOf(page.locator("#details"));
-const choose = (page, overlay) => page.locator("#overlays").getByText(overlay).click();
 
 /** What an XML parser makes of a file. */
 function parseSvg(page, text) {
@@ -54,14 +62,14 @@ suite("content", {
         .evaluate((element) => element.getScreenCTM().f);
     const before = await place();
     for (const [overlay, regions] of Object.entries(reports)) {
-      await choose(page, overlay);
+      await chooseOverlay(page, overlay);
       const painted = await labels(page, ".box.marked:not(.tone-alert, .tone-inherited)");
       assert.ok(painted.length > 0);
       assert.deepEqual(painted.sort(), regions.flatMap((region) => region.nodes).sort(), overlay);
       assert.equal(await page.locator("#legend h2").textContent(), overlay);
       assert.equal(await place(), before);
     }
-    await choose(page, "Plain");
+    await chooseOverlay(page, "Plain");
     assert.deepEqual(await labels(page, ".box.marked"), []);
     assert.ok(await page.locator("#legend").isHidden());
   },
@@ -72,7 +80,7 @@ suite("content", {
     assert.deepEqual((await texts(page, "head")).slice(2), ["P1"]);
     assert.match(
       await textOf(page.locator("#legend")),
-      /partitions 2 fell back 1 .* aten\.add ?1 partition if supported 1/,
+      /partitions 2 fell back 1 .* aten\.add 1 partition if supported 1/,
     );
     await page.locator("#legend").getByText("fell back").click();
     assert.equal(await selected(page), "add");
@@ -93,16 +101,17 @@ suite("content", {
   },
 
   async "a node says why it did not match or stays in float, as the commands do"(session) {
-    const page = await session.open(EXAMPLE, ...ALL, "--exclude-module", "head.2");
-    await choose(page, "Matches");
-    for (const node of ["conv2d", "conv2d_2", "relu_1"]) {
+    const page = await session.open(EXAMPLE, ...ALL);
+    await chooseOverlay(page, "Matches");
+    for (const node of ["relu_1", "relu_2"]) {
       await search(page, node);
       const { reason } = ask("match", EXAMPLE, ALL[3], "--explain", node).explanation.miss;
       assert.equal(await page.locator(".reason").first().textContent(), reason);
     }
-    await choose(page, "Quantization");
-    await search(page, "linear_1");
-    assert.match(await details(page), /Why it stays in float the filter excludes it/);
+    await chooseOverlay(page, "Quantization");
+    const [{ node, reason }] = ask("quant", EXAMPLE, "--preset", "xnnpack").unquantized;
+    await search(page, node);
+    assert.ok((await details(page)).includes(`Why it would stay in float ${reason}`));
   },
 
   async "quantize and dequantize nodes lie on edges and beside weights"(session) {
@@ -148,7 +157,7 @@ suite("content", {
     await search(page, "[31m");
     const escaped = `${markup}\\x1b[31m\\u202e\\uffff`;
     assert.equal(await page.locator("#details h2").textContent(), escaped);
-    assert.equal(await page.locator("#details code").first().textContent(), `y = ${escaped}`);
+    assert.equal(await page.locator("#details .frame code").first().textContent(), `y = ${escaped}`);
     assert.equal(await page.locator("script").count(), 2);
     assert.equal(await page.locator("b[a]").count(), 0);
     assert.equal(await (await session.visit(page.url())).locator("#details h2").textContent(), escaped);

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 
 import { fxpart } from "./browser.js";
-import { stackOfLayers, tangle } from "./graphs.js";
-import { exportSvg, fixture, suite } from "./harness.js";
+import { denseBlock, encoderAndDecoder, nestedModules, stackOfLayers, tangle } from "./graphs.js";
+import { writeAllText, fixture, suite } from "./harness.js";
 
 /** Runs in the page. */
 function readDrawing() {
@@ -48,11 +48,11 @@ function readDrawing() {
   return { labels: boxes.map(({ label }) => label), edges: [...edges, ...stubs], overlaps };
 }
 
-async function check(session, graph) {
+/** `operands` says what feeds each input of a nested graph, and which call passes it on. */
+async function check(session, graph, operands = []) {
   const page = await session.open(graph);
   await page.keyboard.press("e");
-  // The export writes the text that is outside the window too.
-  await exportSvg(page);
+  await writeAllText(page);
   const drawing = await page.evaluate(readDrawing);
   assert.deepEqual(drawing.overlaps, []);
 
@@ -72,6 +72,10 @@ async function check(session, graph) {
       if (drawing.labels.includes(read) && byName.get(read).op !== "get_attr") expected.add(`${read} -> ${name}`);
     }
   }
+  for (const [operand, through, inputs] of operands) {
+    assert.ok(expected.delete(`${operand} -> ${through}`), `${through} does not read ${operand}`);
+    for (const input of inputs) expected.add(`${operand} -> ${input}`);
+  }
   assert.ok(expected.size > 0);
   assert.deepEqual(
     [...new Set(drawing.edges.map(([from, to]) => `${origin(from)} -> ${to}`))].sort(),
@@ -79,19 +83,29 @@ async function check(session, graph) {
   );
 }
 
-const FIXTURES = [
-  "branching.strict",
-  "branching.default",
-  "classifier.qdq",
-  "decoder.core",
-  "dynamic.core",
-  "mutating.core",
+const FIXTURES = ["classifier.qdq", "decoder.core", "dynamic.core", "mutating.core"];
+
+const inLoop = (name) => [`while_loop_cond_graph_0:${name}`, `while_loop_body_graph_0:${name}`];
+const LOOPS = [
+  ["zeros", "while_loop", inLoop("arg0_1")],
+  ["x", "while_loop", inLoop("arg1_1")],
+  ["sum_1", "while_loop", inLoop("arg2_1")],
+  ["while_loop", "scan", ["scan_combine_graph_0:arg0_1"]],
+  ["steps", "scan", ["scan_combine_graph_0:arg1_1"]],
 ];
 
 suite("edges", {
   ...Object.fromEntries(FIXTURES.map((name) => [name, (session) => check(session, fixture(name))])),
   "repeated layers": (session) => check(session, stackOfLayers(7)),
-  async "modules that feed each other"(session) {
-    for (const seed of [1, 2, 3]) await check(session, tangle(seed, 40));
+  "an encoder and a decoder": (session) => check(session, encoderAndDecoder(4)),
+  "a dense block": (session) => check(session, denseBlock(12)),
+  async "nested modules, and modules that feed each other"(session) {
+    for (const seed of [1, 2, 3]) for (const make of [nestedModules, tangle]) await check(session, make(seed, 40));
   },
+  "the operands of cond and of a no_grad block": (session) =>
+    check(session, fixture("branching.strict"), [
+      ["sin", "linear", ["submod_1:sin"]],
+      ["linear", "cond", ["true_graph_0:getitem", "false_graph_0:getitem"]],
+    ]),
+  "the operands of while_loop and scan": (session) => check(session, fixture("looping.default"), LOOPS),
 });

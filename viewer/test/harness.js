@@ -6,12 +6,14 @@ import os from "node:os";
 import path from "node:path";
 import { describe, after, before, it } from "node:test";
 
-import { box, launch, newPage, ROOT, writePage } from "./browser.js";
+import { box, fxpart, launch, newPage, ROOT, writePage } from "./browser.js";
 
 export { box };
 export const EXAMPLE = path.join(ROOT, "examples", "classifier.pt2");
 
 export const fixture = (name) => path.join(ROOT, "test", "fixtures", `${name}.torch2.13.pt2`);
+
+export const ask = (...args) => JSON.parse(fxpart(...args, "--json"));
 
 class Session {
   problems = [];
@@ -24,9 +26,13 @@ class Session {
 
   /** A path as it is, or else a list of nodes as a file of graph JSON. */
   file(graph) {
-    if (typeof graph === "string") return graph;
-    const file = path.join(this.folder, "graph.json");
-    fs.writeFileSync(file, JSON.stringify({ nodes: graph }));
+    return typeof graph === "string" ? graph : this.json("graph.json", { nodes: graph });
+  }
+
+  /** A file that is no graph, or a second graph. */
+  json(name, content) {
+    const file = path.join(this.folder, name);
+    fs.writeFileSync(file, JSON.stringify(content));
     return file;
   }
 
@@ -58,10 +64,10 @@ class Session {
 }
 
 /** `tests` maps each name to a function of a Session. They share one browser. */
-export function suite(name, tests) {
+export function suite(name, tests, launchBrowser = launch) {
   describe(name, () => {
     let browser;
-    before(async () => (browser = await launch()));
+    before(async () => (browser = await launchBrowser()));
     after(() => browser.close());
     for (const [title, body] of Object.entries(tests)) {
       it(title, async () => {
@@ -102,7 +108,34 @@ export async function search(page, query) {
   await page.keyboard.press("/");
   await page.locator("#search").fill(query);
   await page.keyboard.press("Enter");
-  await page.keyboard.press("Escape");
+}
+
+export async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
+export function details(page) {
+  return textOf(page.locator("#details"));
+}
+
+export function legend(page) {
+  return textOf(page.locator("#legend"));
+}
+
+export function chooseOverlay(page, title) {
+  return page.locator("#overlays").getByText(title).click();
+}
+
+/** Whether the box, with all that it holds, is within the drawing's window. */
+export function isInWindow(page, label) {
+  return box(page, label)
+    .locator("> .outline")
+    .evaluate((element) => {
+      const [inner, outer] = [element, document.getElementById("canvas")].map((each) => each.getBoundingClientRect());
+      return (
+        inner.left >= outer.left && inner.right <= outer.right && inner.top >= outer.top && inner.bottom <= outer.bottom
+      );
+    });
 }
 
 /** An element's text, with each run of white space as one space. */
@@ -113,4 +146,12 @@ export async function textOf(locator) {
 export async function exportSvg(page) {
   const [download] = await Promise.all([page.waitForEvent("download"), page.locator("#export").click()]);
   return fs.readFileSync(await download.path(), "utf8");
+}
+
+/** Has the page write the text that is outside the window too, by an export that is not saved. */
+export function writeAllText(page) {
+  return page.evaluate(() => {
+    HTMLAnchorElement.prototype.click = () => {};
+    document.getElementById("export").click();
+  });
 }

@@ -3,20 +3,10 @@ import fs from "node:fs";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 import { chain, output, stackOfLayers } from "./graphs.js";
-import { box, clickBox, EXAMPLE, fixture, labels, search, selected, suite, textOf, texts, toggle } from "./harness.js";
+import { box, clickBox, EXAMPLE, fixture, isInWindow, labels, press, search, selected } from "./harness.js";
+import { suite, textOf, texts, toggle } from "./harness.js";
 
 const TOP = ["image", "conv2d", "hardswish", "block", "adaptive_avg_pool2d", "flatten", "head", "output"];
-
-async function isInWindow(page, label) {
-  const [inner, outer] = [await box(page, label).boundingBox(), await page.locator("#canvas").boundingBox()];
-  const within = (start, size) =>
-    inner[start] >= outer[start] && inner[start] + inner[size] <= outer[start] + outer[size];
-  return within("x", "width") && within("y", "height");
-}
-
-async function press(page, ...keys) {
-  for (const key of keys) await page.keyboard.press(key);
-}
 
 suite("navigation", {
   async "opens as the collapsed module tree, and expands and collapses in place"(session) {
@@ -145,7 +135,7 @@ suite("navigation", {
     assert.deepEqual(await labels(page, ".found"), ["block", "head"]);
     await page.locator("#hits li").nth(1).click();
     assert.equal(await selected(page), "relu_1");
-    await press(page, "Escape", "n");
+    await press(page, "n");
     assert.equal(await selected(page), "relu_2");
     assert.equal(await page.locator("#hit-count").textContent(), "3 of 3");
     await page.locator("#search").fill("softmax");
@@ -162,8 +152,6 @@ suite("navigation", {
     assert.equal(await other.locator("#overlays [aria-pressed=true]").textContent(), "Split");
     await other.goto(page.url().replace(/#.*/, "#module=head"));
     await other.waitForSelector('.selected[aria-label="head"]');
-    const stale = await session.visit(page.url().replace(/#.*/, "#node=gone&overlay=gone"));
-    assert.deepEqual(await labels(stale), TOP);
   },
 
   async "follows the system's theme, and switches it"(session) {

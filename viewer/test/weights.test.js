@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 
 import { call, input, output } from "./graphs.js";
-import { clickBox, fixture, search, suite, textOf, texts } from "./harness.js";
+import { clickBox, details, fixture, search, suite, texts } from "./harness.js";
 
-const details = (page) => textOf(page.locator("#details"));
 const weight = (name, shape, state = {}) => ({
   ...input(name),
   value: { dtype: "float32", shape },
@@ -23,9 +22,9 @@ suite("weights and sizes", {
       call("third", "mul.Tensor", ["second", "c"], block),
       output("third"),
     ]);
-    assert.match(await details(page), /Parameters 2, 16 B \+ unknown/);
+    assert.match(await details(page), /Parameters 16 B \+ unknown in 2 tensors/);
     await clickBox(page, "block");
-    assert.match(await details(page), /State 2 tensors, 16 B \+ unknown/);
+    assert.match(await details(page), /State 16 B \+ unknown in 2 tensors/);
   },
 
   async "a size that depends on data is unknown"(session) {
