@@ -28,6 +28,7 @@ conversion = static_library(
 )
 native_sources = files(
   'native/config.cpp',
+  'native/costs.cpp',
   'native/graph.cpp',
   'native/inspection.cpp',
   'native/live_rewrites.cpp',

@@ -16,6 +16,7 @@ import importlib as _importlib
 import typing as _typing
 
 from . import _native
+from ._costs import *
 from ._errors import *
 from ._graph import *
 from ._inspection import *
@@ -26,6 +27,7 @@ from ._results import *
 from ._rewrites import *
 from ._sources import *
 from ._splits import *
+from ._stages import *
 from ._timing import *
 
 __version__ = _native.version

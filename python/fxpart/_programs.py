@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from . import _native
+from ._errors import QueryError
 from ._graph import Graph, Node, Nodes, members
 from ._options import Config, Limits, Path, encode_path, make_context, several
 from ._splits import Split
+from ._stages import Stages
 
 if TYPE_CHECKING:
     import torch
@@ -44,14 +46,26 @@ class Program:
         """Writes a `.pt2`, whole or not at all. A file that holds a model is replaced only with `force`."""
         self._native.save(self.graph, encode_path(path), force)
 
-    def save_plan(self, steps: Split[Node] | Iterable[Nodes[Node]], folder: Path, *, force: bool = False) -> None:
+    def save_plan(
+        self,
+        steps: Split[Node] | Stages[Node] | Iterable[Nodes[Node]],
+        folder: Path,
+        *,
+        force: bool = False,
+        chain: bool = False,
+    ) -> None:
         """Writes each step as a program into a new folder, with the `plan.json` that `load_plan` reads.
 
-        The steps are a split's partitions and runs of fallbacks, or groups of the top graph's calls in the order in
-        which they run. `force` replaces a folder that holds a plan and nothing else.
+        The steps are a split's partitions and runs of fallbacks, stages, or groups of the top graph's calls in the
+        order in which they run. `force` replaces a folder that holds a plan and nothing else. With `chain`, each step
+        takes exactly the results of the one before, and the last returns the program's.
         """
-        given = steps if isinstance(steps, Split) else [members(step, "each step") for step in several(steps, "steps")]
-        self._native.save_plan(self.graph, given, encode_path(folder), force)
+        if isinstance(steps, Stages) and steps.reason:
+            raise QueryError(f"there are no stages to save: {steps.reason}")
+        given: object = steps
+        if not isinstance(steps, Split | Stages):
+            given = [members(step, "each step") for step in several(steps, "steps")]
+        self._native.save_plan(self.graph, given, encode_path(folder), force, chain)
 
     def __repr__(self) -> str:
         return f"<fxpart.Program of {len(self.graph)} nodes from {self.graph._origin}>"

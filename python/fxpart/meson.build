@@ -2,6 +2,7 @@
 modules = [
   '__init__.py',
   '_check.py',
+  '_costs.py',
   '_errors.py',
   '_graph.py',
   '_graph_patterns.py',
@@ -27,6 +28,7 @@ modules = [
   '_sources.py',
   '_specs.py',
   '_splits.py',
+  '_stages.py',
   '_timing.py',
   '_watch.py',
   'compat.py',

@@ -82,6 +82,7 @@ PYBIND11_MODULE(_native, module) {
   bind_matches(module);
   bind_rewrites(module);
   bind_splits(module);
+  bind_costs(module);
   bind_inspection(module);
   bind_timing(module);
 }

@@ -44,17 +44,20 @@ std::vector<PlanStep> steps_of_split(const Session& session, py::handle given) {
   return plan_steps(split);
 }
 
-/// `given` is a Split, or a list of lists of nodes.
+/// `given` is a Split, Stages, or a list of lists of nodes.
 void save_steps(const Program& program, py::handle owner, py::handle given, std::string_view folder,
-                bool force) {
+                bool force, bool chain) {
   const Session session(owner);
   std::vector<PlanStep> steps;
   if (py::isinstance<py::list>(given)) {
     for (const py::handle nodes : given) steps.push_back({session.nodes(nodes)});
+  } else if (py::hasattr(given, "stages")) {
+    for (const py::handle stage : given.attr("stages")) steps.push_back({session.nodes(stage.attr("nodes")), "stage"});
   } else {
     steps = steps_of_split(session, given);
   }
-  warn(without_gil([&] { return save_plan(program, steps, folder, {force}, session.context()); }).notes);
+  const Routing routing = chain ? Routing::chain : Routing::direct;
+  warn(without_gil([&] { return save_plan(program, steps, folder, {force}, session.context(), routing); }).notes);
 }
 
 }  // namespace

@@ -129,6 +129,7 @@ void bind_sources(py::module_& module);
 void bind_matches(py::module_& module);
 void bind_rewrites(py::module_& module);
 void bind_splits(py::module_& module);
+void bind_costs(py::module_& module);
 void bind_inspection(py::module_& module);
 void bind_timing(py::module_& module);
 

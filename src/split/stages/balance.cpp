@@ -63,7 +63,7 @@ class Balancer {
     improve(best_, best_);
     const bool pays_transfers =
         std::ranges::any_of(problem_.nets, [](const Net& net) { return net.cost > 0; });
-    const std::size_t budget = pays_transfers ? 40'000'000 : 4'000'000;
+    const std::size_t budget = pays_transfers ? 12'000'000 : 3'000'000;
     const std::optional<Fronts> fronts =
         is_done() ? std::nullopt : Fronts::of(problem_, effort_.cancellation);
     // A good cut lets the exact search skip more.
