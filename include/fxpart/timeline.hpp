@@ -50,7 +50,7 @@ struct Timeline {
 
 /// Finds where outermost operators with these names follow one another on a thread, in a Chrome trace of
 /// `torch.profiler`. Runs do not overlap, and each goes to its first operator's innermost frame outside the
-/// framework. A bare name such as `mul` stands for its family, with `mul_`; `aten.mul` and `aten::mul` are
+/// framework. `mul` or `torch.mul` stands for its family, with `mul_`; `aten.mul` and `aten::mul` are
 /// exact. Throws InputError for a broken trace, and QueryError if there is no name or an empty one.
 Timeline timeline(const std::filesystem::path& trace, const std::vector<std::string>& operators,
                   const Context& context = {});

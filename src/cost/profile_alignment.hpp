@@ -51,7 +51,7 @@ class RunFinder {
   RunFinder(const Graph& graph, RunSteps& steps, const TraceTables& tables, const Context& context,
             std::function<void(const AlignedRun&)> on_run);
 
-  void add(const TracedOperator& event);
+  void add(const TracedOperator& traced);
   /// Ends the current thread.
   void finish();
   [[nodiscard]] const NearestRun& nearest() const { return nearest_; }

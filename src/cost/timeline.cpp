@@ -27,7 +27,8 @@ void add_to_total(TimelineTotal& total, const TimelineTotal& more) {
 /// A trace has no overloads, so one that is asked for is ignored.
 bool names_traced_operator(std::string_view asked, std::string_view traced, const SourceRules& rules) {
   text::consume(asked, "torch.ops.");
-  const std::string wanted = dotted_operator(asked);
+  const bool is_function = asked.starts_with("torch.") || asked.starts_with("F.");
+  const std::string wanted = is_function ? family_of_callable(asked) : dotted_operator(asked);
   const OperatorName want = parse_operator_name(wanted);
   const auto is_wanted = [&](const std::string& name) {
     const OperatorName have = parse_operator_name(name);

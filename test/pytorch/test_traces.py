@@ -109,7 +109,7 @@ class Traces(unittest.TestCase):
     def test_a_branch_that_cannot_be_told_is_not_guessed(self):
         program = torch.export.export(Twins(), (x := torch.ones(3, 4),))
         module = program.module()
-        trace = self.record(lambda: module(-x), runs=1)
+        trace = self.record(lambda: module(x), runs=1)
         measured = fxpart.profile(program, self.file)
         self.assertEqual(zoo.names(measured.without_events), ["linear", "linear"])
         self.assertAlmostEqual(measured.placed_seconds, sum(event["dur"] for event in operators(trace)) / 1e6, 10)
@@ -136,9 +136,15 @@ class Traces(unittest.TestCase):
     def test_hooks_a_backward_pass_and_threads(self):
         module, inputs = zoo.model("classifier")
         program = zoo.exported("classifier")
-        with nn.modules.module.register_module_forward_hook(lambda _, __, y: y.relu().abs().max().item() and None):
+
+        def watch(_module, _inputs, output):
+            output.relu().abs().max().item()
+
+        def step():
+            torch.autograd.grad(module(*inputs).sum(), list(module.parameters()))
+
+        with nn.modules.module.register_module_forward_hook(watch):
             self.check_layers(program, self.record(lambda: module(*inputs)))
-        step = lambda: torch.autograd.grad(module(*inputs).sum(), list(module.parameters()))  # noqa: E731
         self.check_layers(program, self.record(step, grad=True))
         self.assertIn(
             "ConvolutionBackward", " ".join(left.name for left in fxpart.profile(program, self.file).unplaced)

@@ -212,7 +212,7 @@ TEST_CASE("profile: each node gets the time that it was given, on random graphs 
     PaperRuns paper(graph, random);
     for (paper.trace.thread = 1; paper.trace.thread <= 2; ++paper.trace.thread) {
       paper.trace.now = 0;
-      paper.run(calls / 2 + random.below(calls / 2), calls);
+      paper.run((calls / 2) + random.below(calls / 2), calls);
       for (std::size_t left = 1 + random.below(3); left > 0; --left) paper.run(0, calls);
       paper.run(0, random.below(calls / 2));
     }

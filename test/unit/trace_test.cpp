@@ -161,6 +161,7 @@ TEST_CASE("timeline: a run goes to its first operator's innermost frame of model
   CHECK(found.framework_only.count == 1);
   CHECK(found.no_stack.count == 2);
   CHECK(traced_sites(timeline(file.path, {"aten::sigmoid", "aten.mul_.Tensor"})) == "gated=2/10 outer=1/5");
+  CHECK(traced_sites(timeline(file.path, {"F.sigmoid", "torch.multiply"})) == "gated=2/10 outer=1/5");
   CHECK(traced_sites(timeline(file.path, {"sigmoid", "aten.mul"})).empty());
   const Context context{
       .rules = {.frames = {.skipped_paths = {"model.py"}, .allowed_files = {"threading.py"}}}};
