@@ -17,7 +17,12 @@ using Workloads = std::map<std::string, std::function<std::string(const Context&
 inline Workloads loading_workloads(const Graph& graph) {
   const auto describe = [](const Graph& loaded) { return to_text(summarize(loaded)); };
   const std::string json = to_graph_json(graph);
+  const std::filesystem::path trace = fixture_path("example").replace_extension(".trace.json.gz");
   return {
+      {"profile", [=, example = fixture("example")](
+                      const Context& context) { return to_text(profile(example, trace, context)); }},
+      {"timeline",
+       [=](const Context& context) { return to_text(timeline(trace, {"add", "relu"}, context)); }},
       {"load_buffer", [=](const Context& context) { return describe(load_buffer(json, {}, context)); }},
       {"load", [=, file = fixture_path("example")](
                    const Context& context) { return describe(load(file, {}, context)); }},
