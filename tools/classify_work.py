@@ -98,7 +98,11 @@ class Classifier(TorchDispatchMode):  # type: ignore[misc]
 
 def with_products(source: Path) -> set[str]:
     """The operators whose formula has flops. Small samples of these may decompose into elementwise work."""
-    lines = (line.split(";") for line in (source / "cost/formulas.txt").read_text().splitlines() if " ; " in line and line[0] != "#")
+    lines = (
+        line.split(";")
+        for line in (source / "cost/formulas.txt").read_text().splitlines()
+        if " ; " in line and line[0] != "#"
+    )
     return {name for names, flops, _ in lines if flops.strip() != "0" for name in names.split()}
 
 

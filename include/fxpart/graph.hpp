@@ -40,7 +40,7 @@ struct NodeSpec {
   /// it, and nodes with different numbers did not. 0 if nothing was seen.
   std::uint32_t storage = 0;
   /// The strides that the node's tensor had at the example sizes. Empty if it was contiguous, and unset if
-  /// they were not recorded.
+  /// they were not recorded. A builder empties contiguous ones, and drops any that do not fit the shape.
   std::optional<std::vector<std::int64_t>> strides{};
 };
 

@@ -59,6 +59,12 @@ struct CostReport {
   Breakdown breakdown;
 };
 
+/// All that `fxpart profile` reports.
+struct ProfileReport {
+  Profile profile;
+  Breakdown breakdown;
+};
+
 /// Text from a file, with the characters that a terminal would act on written as escapes.
 std::string printable(std::string_view text);
 
@@ -85,9 +91,10 @@ std::string to_text(std::span<const Violation> violations, TextStyle style = {})
 std::string to_text(const Sites& sites, TextStyle style = {}, bool stacks = false);
 std::string to_text(const Diff& diff, TextStyle style = {});
 std::string to_text(const Cost& cost, TextStyle style = {});
-/// These two show every row down to `depth`. Without it they show the largest, unless the style is full.
+/// These three show every row down to `depth`. Without it they show the largest, unless the style is full.
 std::string to_text(const Breakdown& breakdown, TextStyle style = {}, std::optional<std::size_t> depth = {});
 std::string to_text(const CostReport& report, TextStyle style = {}, std::optional<std::size_t> depth = {});
+std::string to_text(const ProfileReport& report, TextStyle style = {}, std::optional<std::size_t> depth = {});
 std::string to_text(const FlopShare& covered, TextStyle style = {});
 std::string to_text(const Stages& cut, TextStyle style = {});
 std::string to_text(const Profile& profile, TextStyle style = {});
@@ -133,6 +140,7 @@ Record describe(const CostReport& report);
 Record describe(const FlopShare& covered);
 Record describe(const Stages& cut);
 Record describe(const Profile& profile);
+Record describe(const ProfileReport& report);
 Record describe(const Timeline& timeline);
 
 }  // namespace fields

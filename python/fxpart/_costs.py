@@ -182,7 +182,9 @@ def cost(
     }
     grouping = by or ("module" if regions is None else "region")
     request = counting(shapes, formulas)
-    return _native.cost(converted(graph), request, grouping, order, filter_fn, encode_times(times), groups, fold_repeats)
+    return _native.cost(
+        converted(graph), request, grouping, order, filter_fn, encode_times(times), groups, fold_repeats
+    )
 
 
 def flop_share(

@@ -28,7 +28,8 @@ std::optional<std::vector<CallTime>> read_times(const Session& session, py::hand
   if (given.is_none()) return std::nullopt;
   if (py::isinstance<py::bytes>(given)) return load_times(given.cast<std::string>(), session.graph());
   std::vector<CallTime> times;
-  for (const py::handle pair : given) times.push_back({session.node(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
+  for (const py::handle pair : given)
+    times.push_back({session.node(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
   return times;
 }
 
@@ -36,12 +37,13 @@ std::optional<Measure> read_measure(py::handle given) {
   return given.is_none() ? std::nullopt : std::optional(parse_measure(given.cast<std::string>()));
 }
 
-py::object cost_of(py::handle owner, py::handle counting, const std::string& by, py::handle order, py::handle filter_fn,
-                   py::handle times, const py::dict& groups, bool fold_repeats) {
+py::object cost_of(py::handle owner, py::handle counting, const std::string& by, py::handle order,
+                   py::handle filter_fn, py::handle times, const py::dict& groups, bool fold_repeats) {
   const Session session(owner);
   const CostOptions options = read_cost_options(counting);
   const Filter filter = session.filter(filter_fn);
-  BreakdownOptions grouping{parse_grouping(by), read_measure(order), filter.test, fold_repeats, read_times(session, times)};
+  BreakdownOptions grouping{parse_grouping(by), read_measure(order), filter.test, fold_repeats,
+                            read_times(session, times)};
   for (const auto& [name, regions] : groups) {
     RegionGroup& group = grouping.groups.emplace_back();
     group.name = name.cast<std::string>();
@@ -59,7 +61,8 @@ py::object flop_share_of(py::handle owner, py::handle counting, py::handle given
   const Session session(owner);
   const CostOptions options = read_cost_options(counting);
   const std::vector<Node> nodes = session.nodes(given);
-  return session.report(without_gil([&] { return flop_share(cost(session.graph(), options, session.context()), nodes); }));
+  return session.report(
+      without_gil([&] { return flop_share(cost(session.graph(), options, session.context()), nodes); }));
 }
 
 py::object stages_of(py::handle owner, py::handle counting, py::handle given) {
@@ -73,7 +76,8 @@ py::object stages_of(py::handle owner, py::handle counting, py::handle given) {
                        .at_modules = py::bool_(given.attr("at_modules")),
                        .module_globs = to_strings(given.attr("module_globs")),
                        .cost = read_cost_options(counting)};
-  for (const py::handle nodes : given.attr("keep_together")) options.keep_together.push_back(make_region(session.nodes(nodes)));
+  for (const py::handle nodes : given.attr("keep_together"))
+    options.keep_together.push_back(make_region(session.nodes(nodes)));
   return session.report(without_gil([&] { return stages(session.graph(), options, session.context()); }));
 }
 

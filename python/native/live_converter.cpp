@@ -170,6 +170,7 @@ class Converter {
     if (spec.op == Op::output && !scope.escaping.empty())
       spec.args.push_back(Argument::list(std::move(scope.escaping)));
     spec.value = detail_.is_full ? reader_.value_of(example) : Value{.kind = reader_.kind_of(example)};
+    if (spec.value.shape) spec.strides = reader_.strides_of(example);
     if (detail_.is_full) reader_.add_annotations(meta, spec.meta);
     if (PyObject* storage = detail_.is_full ? PyDict_GetItem(scope.storages.ptr(), node.ptr()) : nullptr)
       spec.storage = py::handle(storage).cast<std::uint32_t>();

@@ -116,6 +116,21 @@ Dim ObjectReader::dim_of(py::handle size) {
   return dim;
 }
 
+std::optional<std::vector<std::int64_t>> ObjectReader::strides_of(py::handle example) {
+  std::vector<std::int64_t> strides;
+  try {
+    // ShapeProp's record has a tuple in place of the method.
+    const py::object stride = stride_.attribute_of(example);
+    for (const py::handle step : PyCallable_Check(stride.ptr()) != 0 ? stride() : stride)
+      strides.push_back(dim_of(step).size.value_or(-1));
+  } catch (const py::error_already_set& error) {
+    // Some sparse and nested tensors have none.
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
+    return std::nullopt;
+  }
+  return strides;
+}
+
 Value ObjectReader::value_of(py::handle example) {
   Value value{.kind = kind_of(example)};
   if (value.kind == ValueKind::size || value.kind == ValueKind::scalar)

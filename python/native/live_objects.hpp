@@ -149,6 +149,8 @@ class ObjectReader {
   ValueKind kind_of(py::handle example);
   /// With its dtype and shape.
   Value value_of(py::handle example);
+  /// As in a NodeSpec, for an example that is a tensor.
+  std::optional<std::vector<std::int64_t>> strides_of(py::handle example);
   /// The name of earlier state that is the same stored tensor as `tensor`. Empty if there is none.
   std::string_view tied_name(std::string_view name, py::handle tensor);
 
@@ -168,7 +170,7 @@ class ObjectReader {
   /// The string that each kind of node was last spelled with. Nodes share them.
   std::array<py::object, static_cast<std::size_t>(Op::output) + 1> op_names_;
   Key val_{"val"}, example_value_{"example_value"}, tensor_meta_{"tensor_meta"}, dtype_{"dtype"},
-      shape_{"shape"};
+      shape_{"shape"}, stride_{"stride"};
   Key stack_trace_{"stack_trace"}, custom_{"custom"};
   /// Each entry holds its key's object, so that the address is not reused.
   std::unordered_map<PyObject*, Callable> callables_;

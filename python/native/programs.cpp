@@ -52,12 +52,15 @@ void save_steps(const Program& program, py::handle owner, py::handle given, std:
   if (py::isinstance<py::list>(given)) {
     for (const py::handle nodes : given) steps.push_back({session.nodes(nodes)});
   } else if (py::hasattr(given, "stages")) {
-    for (const py::handle stage : given.attr("stages")) steps.push_back({session.nodes(stage.attr("nodes")), "stage"});
+    for (const py::handle stage : given.attr("stages"))
+      steps.push_back({session.nodes(stage.attr("nodes")), "stage"});
   } else {
     steps = steps_of_split(session, given);
   }
   const Routing routing = chain ? Routing::chain : Routing::direct;
-  warn(without_gil([&] { return save_plan(program, steps, folder, {force}, session.context(), routing); }).notes);
+  warn(without_gil([&] {
+         return save_plan(program, steps, folder, {force}, session.context(), routing);
+       }).notes);
 }
 
 }  // namespace

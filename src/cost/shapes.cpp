@@ -47,9 +47,11 @@ Node input_named(const Graph& graph, std::string_view name) {
 }
 
 bool has_symbol(const Graph& graph, std::string_view name) {
-  return std::ranges::any_of(graph.nodes(), [&](Node node) {
-    return std::ranges::count(dims_of(node.value()), name, &Dim::expression) > 0;
-  });
+  const auto mentions = [&](const Dim& dim) {
+    return dim.expression.find(name) != text::npos && symbols_in(dim.expression).contains(std::string(name));
+  };
+  return std::ranges::any_of(graph.nodes(),
+                             [&](Node node) { return std::ranges::any_of(dims_of(node.value()), mentions); });
 }
 
 [[noreturn]] void refuse_input(const Graph& graph, std::string_view name) {

@@ -118,13 +118,12 @@ bool CertainViews::keeps_storage(Node call, Node operand, Kind kind) {
   const auto new_strides = call.strides();
   const auto sizes = example_sizes(operand);
   const auto new_sizes = example_sizes(call);
-  if (!strides || !new_strides || !sizes || !new_sizes ||
-      (!strides->empty() && strides->size() != sizes->size())) {
+  if (!strides || !new_strides || !sizes || !new_sizes) {
     ++undecided_;
     return false;
   }
   if (kind == Kind::converts) return std::ranges::equal(*strides, *new_strides);
-  return strides->empty() || (std::ranges::min(*strides) >= 0 && can_view_as(*sizes, *strides, *new_sizes));
+  return strides->empty() || can_view_as(*sizes, *strides, *new_sizes);
 }
 
 Node CertainViews::base_of(Node call, std::size_t position) {

@@ -6,6 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "support/saturating.hpp"
+
 namespace fxpart::detail {
 namespace {
 
@@ -14,6 +16,23 @@ template <class T>
 std::string_view bytes_of(std::span<const T> items) {
   static_assert(std::has_unique_object_representations_v<T>);
   return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};  // NOLINT(*-reinterpret-cast)
+}
+
+/// Empties the strides of a contiguous tensor, and drops those that are incomplete.
+void normalize_strides(NodeSpec& spec) {
+  if (!spec.strides || spec.strides->empty()) return;
+  const std::optional<std::vector<Dim>>& shape = spec.value.shape;
+  if (!shape || shape->size() != spec.strides->size()) return spec.strides.reset();
+  bool is_contiguous = true;
+  std::int64_t dense = 1;
+  for (std::size_t axis = shape->size(); axis-- > 0;) {
+    const std::int64_t size = (*shape)[axis].size.value_or(-1);
+    const std::int64_t stride = (*spec.strides)[axis];
+    if (size < 0 || stride < 0) return spec.strides.reset();
+    is_contiguous &= size == 1 || stride == dense;
+    dense = saturating_multiply(dense, size);
+  }
+  if (is_contiguous || dense == 0) spec.strides->clear();
 }
 
 }  // namespace
@@ -102,6 +121,7 @@ void NodePool::fill(NodeData& node, NodeSpec spec) {
   const bool repeats_name = spec.op == Op::placeholder && spec.target == node.name;
   node.target = repeats_name ? node.name : intern(spec.target);
   node.args = std::move(spec.args);
+  normalize_strides(spec);
   node.value = intern(std::move(spec.value));
   fill_metadata(node, spec.meta);
   const bool is_plain = spec.kwargs.empty() && spec.arg_names.empty() && spec.state == State() &&

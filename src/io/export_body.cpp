@@ -6,7 +6,6 @@
 
 #include "io/executorch.hpp"
 #include "io/export_codes.hpp"
-#include "support/saturating.hpp"
 
 namespace fxpart::exported {
 namespace {
@@ -22,21 +21,6 @@ void restore_open_end(Input& input) {
   if (number != nullptr && number->text == "9223372036854775808" &&
       text::is_one_of(input.name, {"start", "end", "max"}))
     input.argument = std::numeric_limits<std::int64_t>::max();
-}
-
-/// `strides` as a NodeSpec has them.
-std::optional<std::vector<std::int64_t>> recorded_strides(const Value& tensor,
-                                                          const std::vector<std::int64_t>& strides) {
-  if (!tensor.shape || tensor.shape->size() != strides.size()) return std::nullopt;
-  bool is_contiguous = true;
-  std::int64_t dense = 1;
-  for (std::size_t axis = strides.size(); axis-- > 0;) {
-    const std::int64_t size = (*tensor.shape)[axis].size.value_or(-1);
-    if (size < 0 || strides[axis] < 0) return std::nullopt;
-    is_contiguous &= size == 1 || strides[axis] == dense;
-    dense = saturating_multiply(dense, size);
-  }
-  return is_contiguous || dense == 0 ? std::vector<std::int64_t>() : strides;
 }
 
 }  // namespace
@@ -78,10 +62,8 @@ void BodyParser::read_calls(Json& value, Body& body) {
 
 void BodyParser::read_tensors(Json& value, Body& body) {
   json_.members(value, [&](std::string_view name, Json& description) {
-    StoredValue& tensor = body.tensors.emplace_back(name, StoredValue{{.kind = ValueKind::tensor}}).second;
-    strides_.clear();
-    read_tensor(description, tensor.value);
-    tensor.strides = recorded_strides(tensor.value, strides_);
+    read_tensor(description,
+                body.tensors.emplace_back(name, StoredValue{{.kind = ValueKind::tensor}}).second);
     return true;
   });
 }
@@ -341,7 +323,8 @@ Argument BodyParser::read_complex(Json& value) {
   return Literal{is_imaginary ? fmt::format("{}j", imaginary) : fmt::format("({}{:+}j)", real, imaginary)};
 }
 
-void BodyParser::read_tensor(Json& value, Value& tensor) {
+void BodyParser::read_tensor(Json& value, StoredValue& stored) {
+  Value& tensor = stored.value;
   json_.members(value, [&](std::string_view key, Json& member) {
     if (key == "dtype") {
       const std::int64_t code = json_.integer(member);
@@ -352,9 +335,10 @@ void BodyParser::read_tensor(Json& value, Value& tensor) {
       shape.reserve(4);
       json_.items(member, [&](Json& item) { shape.push_back(read_dim(item)); });
     } else if (key == "strides" && JsonWalker::first_character(member) == '[') {
-      json_.items(member, [&](Json& item) { strides_.push_back(read_dim(item).size.value_or(-1)); });
+      stored.strides.emplace().reserve(4);
+      json_.items(member, [&](Json& item) { stored.strides->push_back(read_dim(item).size.value_or(-1)); });
     } else if (key == "meta") {
-      read_tensor(member, tensor);
+      read_tensor(member, stored);
     } else {
       return false;
     }

@@ -45,15 +45,13 @@ class BodyParser {
   template <class Read>
   Argument read_list(Json& value, const Read& read);
 
-  void read_tensor(Json& value, Value& tensor);
+  void read_tensor(Json& value, StoredValue& stored);
   Dim read_dim(Json& value);
   std::string_view read_expression(Json& value);
   std::string_view read_symbolic_value(Json& value);
   std::string_view keep(std::string text);
 
   JsonWalker& json_;
-  /// Of the tensor in hand. One that is unknown is -1.
-  std::vector<std::int64_t> strides_;
   std::unordered_map<std::string_view, std::string_view> expressions_;
   std::unordered_set<std::string> kept_;
 };

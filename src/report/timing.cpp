@@ -11,11 +11,26 @@
 namespace fxpart {
 namespace {
 
-/// `412 us`, `1.25 ms`.
-std::string traced_time(double seconds) {
-  if (seconds < 999.5e-6) return fmt::format("{:.{}f} us", seconds * 1e6, seconds < 99.95e-6 ? 1 : 0);
-  if (seconds < 0.9995) return fmt::format("{:.{}f} ms", seconds * 1e3, seconds < 99.995e-3 ? 2 : 0);
-  return fmt::format("{:.2f} s", seconds);
+void add_profile_totals(Page& page, const Profile& profile) {
+  const double all = profile.placed_seconds + profile.unplaced_seconds;
+  page.heading(fmt::format("{} a run on the {}, the mean of {}, aligned by {}",
+                           duration_text(profile.placed_seconds), profile.is_device_time ? "device" : "host",
+                           text::counted(profile.runs, "run"), profile.aligned_by));
+  std::vector<std::string> unplaced;
+  unplaced.reserve(profile.unplaced.size());
+  for (const UnplacedTime& time : profile.unplaced) unplaced.push_back(time.name);
+  std::vector<std::string> silent;
+  silent.reserve(profile.without_events.size());
+  for (const Node node : profile.without_events) silent.push_back(node.qualified_name());
+  page.table(Row(3),
+             {{"not placed",
+               share(duration_text(profile.unplaced_seconds), duration_text(all),
+                     all > 0 ? profile.unplaced_seconds / all : -1),
+               page.list(std::move(unplaced))},
+              {"without an event",
+               fmt::format("{} of {}", profile.without_events.size(),
+                           text::counted(profile.without_events.size() + profile.nodes.size(), "call")),
+               page.list(std::move(silent))}});
 }
 
 void add_dearest_nodes(Page& page, const Profile& profile) {
@@ -25,7 +40,7 @@ void add_dearest_nodes(Page& page, const Profile& profile) {
   for (const NodeTime& time : dearest) {
     if (time.events == 0) continue;
     const double part = profile.placed_seconds > 0 ? time.own_seconds / profile.placed_seconds : 0;
-    rows.push_back({traced_time(time.own_seconds), fmt::format("{:.1f}%", 100 * part),
+    rows.push_back({duration_text(time.own_seconds), fmt::format("{:.1f}%", 100 * part),
                     time.node.qualified_name(), std::string(time.node.target()),
                     std::string(time.node.module_path())});
   }
@@ -34,8 +49,8 @@ void add_dearest_nodes(Page& page, const Profile& profile) {
 }
 
 Row timeline_row(const TimelineTotal& total, bool has_device, std::string place, std::string function = {}) {
-  return {std::to_string(total.count), traced_time(total.seconds),
-          has_device ? traced_time(total.device_seconds) : "", std::move(place), std::move(function)};
+  return {std::to_string(total.count), duration_text(total.seconds),
+          has_device ? duration_text(total.device_seconds) : "", std::move(place), std::move(function)};
 }
 
 std::string file_and_line(const TimelineFrame& frame) { return fmt::format("{}:{}", frame.file, frame.line); }
@@ -43,7 +58,7 @@ std::string file_and_line(const TimelineFrame& frame) { return fmt::format("{}:{
 void add_timeline_stacks(Page& page, const TimelineSite& site) {
   for (const auto& [frames, total] : site.stacks) {
     page.heading(
-        fmt::format("{} at {}, in {}", total.count, file_and_line(site.frame), traced_time(total.seconds)));
+        fmt::format("{} at {}, in {}", total.count, file_and_line(site.frame), duration_text(total.seconds)));
     std::vector<Row> rows;
     rows.reserve(frames.size());
     for (const TimelineFrame& frame : frames)
@@ -56,27 +71,15 @@ void add_timeline_stacks(Page& page, const TimelineSite& site) {
 
 std::string to_text(const Profile& profile, TextStyle style) {
   Page page(style);
-  const double all = profile.placed_seconds + profile.unplaced_seconds;
-  page.heading(fmt::format("{} a run on the {}, the mean of {}, aligned by {}",
-                           traced_time(profile.placed_seconds), profile.is_device_time ? "device" : "host",
-                           text::counted(profile.runs, "run"), profile.aligned_by));
-  std::vector<std::string> unplaced;
-  unplaced.reserve(profile.unplaced.size());
-  for (const UnplacedTime& time : profile.unplaced) unplaced.push_back(time.name);
-  std::vector<std::string> silent;
-  silent.reserve(profile.without_events.size());
-  for (const Node node : profile.without_events) silent.push_back(node.qualified_name());
-  page.table(Row(3),
-             {{"not placed",
-               share(traced_time(profile.unplaced_seconds), traced_time(all),
-                     all > 0 ? profile.unplaced_seconds / all : -1),
-               page.list(std::move(unplaced))},
-              {"without an event",
-               fmt::format("{} of {}", profile.without_events.size(),
-                           text::counted(profile.without_events.size() + profile.nodes.size(), "call")),
-               page.list(std::move(silent))}});
+  add_profile_totals(page, profile);
   add_dearest_nodes(page, profile);
   return page.take();
+}
+
+std::string to_text(const ProfileReport& report, TextStyle style, std::optional<std::size_t> depth) {
+  Page page(style);
+  add_profile_totals(page, report.profile);
+  return page.take() + '\n' + to_text(report.breakdown, style, depth);
 }
 
 std::string to_text(const Timeline& timeline, TextStyle style, bool stacks) {
@@ -157,6 +160,10 @@ Record describe(const Profile& profile) {
            {"is_device_time", profile.is_device_time},
            {"aligned_by", profile.aligned_by},
            {"notes", profile.notes}}};
+}
+
+Record describe(const ProfileReport& report) {
+  return extended(describe(report.profile), {{"breakdown", report.breakdown}});
 }
 
 Record describe(const Timeline& timeline) {

@@ -12,7 +12,7 @@ from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture, read_terminal
 class Usage(CommandTest):
     def test_every_command_has_help_with_examples(self):
         commands = re.findall(r"^  (\w+)  ", self.run_fxpart("--help")[0].partition("Commands:")[2], re.M)
-        self.assertEqual(len(commands), 23)
+        self.assertEqual(len(commands), 25)
         for command in commands:
             self.assertRegex(self.run_fxpart(command, "--help")[0], rf"Examples:\n(.*\n)*  fxpart {command} ")
         self.assertRegex(self.run_fxpart("--version")[0], r"^fxpart \d+\.\d+\.\d+\n$")

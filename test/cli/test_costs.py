@@ -14,11 +14,11 @@ class Costs(CommandTest):
         ((symbol, size),) = example["sizes"].items()
         doubled = self.ask("cost", dynamic, "--shape", f"{symbol}={2 * size}")
         self.assertGreater(doubled["peak_bytes"], example["peak_bytes"])
-        for sizes in ("1,3,16,16", "(1, 3, 16, 16)", "[1,3,16,16]", "1x3x16x16"):
+        for sizes in ("1,3,8,8", "(1, 3, 8, 8)", "[1,3,8,8]", "1x3x8x8"):
             self.assertEqual(self.ask("cost", EXAMPLE, "--shape", f"image={sizes}"), self.ask("cost", EXAMPLE))
-        self.assertIn("the export fixed it", self.refusal("cost", EXAMPLE, "--shape", "image=2,3,16,16"))
-        self.assertIn("whole numbers", self.refusal("cost", EXAMPLE, "--shape", "image=1,3,1.5,16"))
-        self.assertIn("INPUT=SIZES", self.refusal("cost", EXAMPLE, "--shape", "1,3,16,16"))
+        self.assertIn("the export fixed it", self.refusal("cost", EXAMPLE, "--shape", "image=2,3,8,8"))
+        self.assertIn("whole numbers", self.refusal("cost", EXAMPLE, "--shape", "image=1,3,1.5,8"))
+        self.assertIn("INPUT=SIZES", self.refusal("cost", EXAMPLE, "--shape", "1,3,8,8"))
 
     def test_a_file_of_formulas_replaces_built_in_ones(self):
         formulas = self.write("ops.json", {"operators": {"aten.conv2d": 0, "aten.linear": "100"}})
@@ -57,14 +57,18 @@ class Stages(CommandTest):
 
     def test_quantities_take_units(self):
         rates = ["-k", 2, "--flops-per-second", "1G", "--bandwidth"]
-        answers = [self.ask("stages", EXAMPLE, *rates, rate) for rate in ("2.048e9", "2048MB/s", "2000000 KiB", "2048000kB")]
+        answers = [
+            self.ask("stages", EXAMPLE, *rates, rate) for rate in ("2.048e9", "2048MB/s", "2000000 KiB", "2048000kB")
+        ]
         self.assertEqual(answers, [answers[0]] * 4)
         for wrong in ("fast", "0", "25Gb", "inf", "1,000"):
             self.assertIn("--bandwidth is", self.refusal("stages", EXAMPLE, *rates, wrong))
         self.assertIn("-k", self.refusal("stages", EXAMPLE))
 
     def test_what_cannot_fit_gives_the_reason_and_no_plan(self):
-        output, _ = self.run_fxpart("stages", EXAMPLE, "--max-bytes", 100, "--emit", self.folder / "plan", "--json", status=1)
+        output, _ = self.run_fxpart(
+            "stages", EXAMPLE, "--max-bytes", 100, "--emit", self.folder / "plan", "--json", status=1
+        )
         self.assertIn("a stage may hold 100", json.loads(output)["reason"])
         self.assertFalse((self.folder / "plan").exists())
 

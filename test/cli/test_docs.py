@@ -58,12 +58,12 @@ class Docs(CommandTest):
 
     def test_every_json_key_is_documented(self):
         def keys(value, is_data=False):
-            """The keys of captures, and those that tell the kinds of state and of metadata, are data."""
+            """The keys of captures and of sizes, and those that tell the kinds of state and of metadata, are data."""
             if isinstance(value, list):
                 return set().union(*map(keys, value))
             if not isinstance(value, dict):
                 return set()
-            inner = (keys(item, key in ("captures", "state", "metadata")) for key, item in value.items())
+            inner = (keys(item, key in ("captures", "state", "metadata", "sizes")) for key, item in value.items())
             return set().union(() if is_data else value, *inner)
 
         manual = (ROOT / "docs" / "command.md").read_text().partition("## JSON")[2]
@@ -86,6 +86,9 @@ class Docs(CommandTest):
             ["validate", mutating, "--partitions", fused],
             ["sites", EXAMPLE, "-s", "relu"],
             ["diff", EXAMPLE, fixture("classifier.qdq")],
+            ["cost", fixture("selecting.default")],
+            ["stages", EXAMPLE, "-k", 2],
+            ["match", EXAMPLE, "relu(x)", "--cost"],
             ["profile", EXAMPLE, "--trace", EXAMPLE.with_suffix(".trace.json.gz")],
             ["timeline", EXAMPLE.with_suffix(".trace.json.gz"), "relu"],
             ["draw", EXAMPLE],

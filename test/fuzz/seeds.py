@@ -109,6 +109,11 @@ def seeds():
         ],
         "recipe": [file.read_text() for file in sorted((ROOT / "src" / "config" / "recipes").glob("*.json"))],
         "trace": traces(),
+        "formulas": [
+            (ROOT / "examples" / "formulas.json").read_text(),
+            '{"operators": {"conv2d": {"other": "where(given(bias), stride[0] ** 2, size(out, padding)) // rank(arg0)"}}}',
+        ],
+        "times": ['{"conv2d": 1e-3, "linear": 2}', '{"nodes": [{"graph": "", "node": "relu", "own_seconds": 1}]}'],
         "rules": [(ROOT / "examples" / "rules.json").read_text(), '{"frames": {"skipped_packages": ["a"]}}'],
         "preset": [file.read_text() for file in (*presets, ROOT / "examples" / "npu_preset.json")],
         "support": [(ROOT / "examples" / "npu_support.json").read_text()],

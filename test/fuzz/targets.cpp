@@ -51,10 +51,21 @@ void question(const Graph& graph) {
   get_source_partitions(graph, {"nn.Linear"}, Compat::torch_2_14);
   to_text(Effects(graph));
   to_text(split(graph, [](Node node) { return node.target().size() % 3 != 0; }));
+  const Cost counted = cost(graph);
+  to_text(CostReport{counted, break_down(counted, {.fold_repeats = true})});
   require(diff(graph, graph).changes.empty(), "a graph does not differ from itself");
   to_text(diff(graph, example()));
   static const Preset preset = builtin_preset("xnnpack");
   to_text(plan_quantization(graph, preset));
+  const Stages cut = stages(graph, {.count = 3, .flops_per_second = 1, .bandwidth = 1});
+  require(cut.lower_bound <= cut.bottleneck, "a cut does not beat the bound");
+  to_text(cut);
+}
+
+void fuzz_formulas(const std::string& text) { to_text(cost(example(), {.formulas = parse_formulas(text)})); }
+
+void fuzz_times(const std::string& text) {
+  to_text(stages(example(), {.count = 3, .times = parse_times(text, example())}));
 }
 
 void fuzz_graph(const std::string& bytes) { question(load_buffer(bytes, {}, small_context())); }
@@ -212,7 +223,8 @@ auto* chosen_target() {
       {"program", fuzz_program},  {"metadata", fuzz_metadata}, {"stack_trace", fuzz_stack_trace},
       {"schema", fuzz_schema},    {"pattern", fuzz_pattern},   {"rules", fuzz_rules},
       {"preset", fuzz_preset},    {"support", fuzz_support},   {"expression", fuzz_expression},
-      {"recipe", fuzz_recipe},    {"trace", fuzz_trace}};
+      {"recipe", fuzz_recipe},    {"trace", fuzz_trace},       {"formulas", fuzz_formulas},
+      {"times", fuzz_times}};
   const char* name = std::getenv("FXPART_FUZZ_TARGET");
   require(name != nullptr && targets.contains(name), "FXPART_FUZZ_TARGET names a target");
   return targets.at(name);

@@ -18,10 +18,14 @@ class Costs(CommandTest):
     def test_regions_and_times_make_a_breakdown(self):
         linears = fxpart.get_source_partitions(self.graph, ["nn.Linear"])
         rows = fxpart.cost(self.graph, regions=linears, times={"linear_1": 2}).breakdown.rows
-        self.assertEqual([(row.name, row.seconds) for row in rows[1:]], [("nn.Linear", 2), ("linear_1", 2), ("linear", None)])
+        self.assertEqual(
+            [(row.name, row.seconds) for row in rows[1:]], [("nn.Linear", 2), ("linear_1", 2), ("linear", None)]
+        )
         self.assertEqual(fxpart.flop_share(self.graph, linears["nn.Linear"]).flops, rows[0].flops)
         measured = fxpart.profile(self.graph, EXAMPLE.with_suffix(".trace.json.gz"))
-        self.assertAlmostEqual(fxpart.cost(self.graph, times=measured).breakdown.rows[0].seconds, measured.placed_seconds)
+        self.assertAlmostEqual(
+            fxpart.cost(self.graph, times=measured).breakdown.rows[0].seconds, measured.placed_seconds
+        )
 
     def test_mistakes_are_refused(self):
         for mistake in ({"by": "layer"}, {"order": "time"}, {"shapes": {"image": (-1,)}}, {"by": "op", "regions": []}):

@@ -9,6 +9,7 @@ import zoo
 from command import CommandTest
 from torch import nn
 from torch.export import Dim
+from torch.export.experimental import _export_forward_backward
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_leaves
@@ -45,7 +46,9 @@ def measured_peak(program, inputs):
 
     state = program.state_dict | program.constants
     with torch.no_grad():
-        Scale(program.graph_module).run(*(state[s.target] for s in program.graph_signature.input_specs if s.target), *inputs)
+        Scale(program.graph_module).run(
+            *(state[s.target] for s in program.graph_signature.input_specs if s.target), *inputs
+        )
     return peak
 
 
@@ -89,7 +92,9 @@ LAYOUTS = {
     "reshape of a transpose": lambda x: x.sin().transpose(0, 1).reshape(-1),
     "reshape that splits an axis": lambda x: x.sin().transpose(0, 1).reshape(3, 2, 2, 2, 5),
     "contiguous": lambda x: x.sin().contiguous().mT.contiguous(),
-    "channels last": lambda x: x.sin().contiguous(memory_format=torch.channels_last).contiguous(memory_format=torch.channels_last),
+    "channels last": lambda x: x.sin()
+    .contiguous(memory_format=torch.channels_last)
+    .contiguous(memory_format=torch.channels_last),
     "casts": lambda x: x.sin().float().to("cpu").type_as(x).double().to(torch.float64, copy=True),
     "dropout": lambda x: F.dropout(x.sin(), training=False).flatten(1),
     "a slice holds its base": lambda x: x.sin()[0, 0] + x.cos().cos()[0, 0],
@@ -123,7 +128,9 @@ class Flops(CostTest):
             program = zoo.exported(name)
             want = counted_flops(program.module(), *inputs)
             graphs = []
-            torch.compile(module, backend=lambda graph, _, graphs=graphs: graphs.append(graph) or graph, fullgraph=True)(*inputs)
+            torch.compile(
+                module, backend=lambda graph, _, graphs=graphs: graphs.append(graph) or graph, fullgraph=True
+            )(*inputs)
             for graph in (program, self.saved(program.run_decompositions()), graphs[0]):
                 with self.subTest(name, form=type(graph).__name__):
                     self.assertEqual(fxpart.cost(graph).flops, want)
@@ -137,7 +144,7 @@ class Flops(CostTest):
         model = nn.Sequential(nn.Conv2d(2, 3, 3), nn.ConvTranspose2d(3, 2, 2), nn.Flatten(), nn.Linear(32, 2))
         loss = Function(lambda x: model(x).sum())
         loss.model, x = model, r(2, 2, 5, 5)
-        joint = torch.export.experimental._export_forward_backward(torch.export.export(loss, (x,)))
+        joint = _export_forward_backward(torch.export.export(loss, (x,)))
         self.assertEqual(fxpart.cost(joint).flops, counted_flops(lambda: loss(x).backward()))
 
     def test_nested_graphs_count_as_often_as_they_run(self):
@@ -165,7 +172,9 @@ class Memory(CostTest):
             program = torch.export.export(Function(function), inputs)
             with self.subTest(name):
                 want = measured_peak(program, inputs)
-                self.assertEqual([fxpart.cost(graph).peak_bytes for graph in (self.saved(program), program)], [want] * 2)
+                self.assertEqual(
+                    [fxpart.cost(graph).peak_bytes for graph in (self.saved(program), program)], [want] * 2
+                )
 
     def test_the_peak_of_models_is_the_measured_one(self):
         for name in ("squeezenet", "encoder", "bert"):
@@ -174,11 +183,16 @@ class Memory(CostTest):
                 self.assertEqual(fxpart.cost(self.saved(zoo.exported(name))).peak_bytes, want)
 
     def test_other_sizes_count_as_an_export_at_those_sizes(self):
-        model = nn.Sequential(nn.Conv2d(3, 4, 3, stride=2), nn.MaxPool2d(2), nn.Upsample(scale_factor=1.5), nn.Conv2d(4, 2, 1))
+        model = nn.Sequential(
+            nn.Conv2d(3, 4, 3, stride=2), nn.MaxPool2d(2), nn.Upsample(scale_factor=1.5), nn.Conv2d(4, 2, 1)
+        )
         sizes = ({0: Dim("batch", max=16), 2: Dim.DYNAMIC, 3: Dim.DYNAMIC},)
         graph = self.saved(torch.export.export(model, (r(2, 3, 32, 40),), dynamic_shapes=sizes))
         for shape in ((5, 3, 47, 21), (1, 3, 64, 64)):
-            resized, fixed = fxpart.cost(graph, shapes={"input": shape}), fxpart.cost(torch.export.export(model, (r(shape),)))
+            resized, fixed = (
+                fxpart.cost(graph, shapes={"input": shape}),
+                fxpart.cost(torch.export.export(model, (r(shape),))),
+            )
             for field in ("flops", "other_ops", "peak_bytes", "activation_bytes", "is_lower_bound"):
                 self.assertEqual(getattr(resized, field), getattr(fixed, field), field)
         with self.assertRaisesRegex(fxpart.QueryError, "outside the program's range"):

@@ -19,7 +19,7 @@ from test_programs import cloned
 class Plans(CostTest):
     def test_a_chain_gives_the_programs_results(self):
         draw = random.Random(0)
-        for name in ("mutating", "branching", "decoder", "named"):
+        for name in ("mutating", "branching", "decoder", "classifier"):
             module, inputs = zoo.model(name)
             torch.export.save(zoo.exported(name), file := self.folder / f"{name}.pt2")
             program = fxpart.load_program(file)
@@ -56,7 +56,13 @@ class Pipelining(CostTest):
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
         command = [sys.executable, ROOT / "examples" / "run_pipeline.py", "stages", "inputs.pt", "results.pt"]
         ranks = [
-            subprocess.Popen(command, cwd=self.folder, env=os.environ | group | {"RANK": str(rank)}, stderr=subprocess.PIPE, text=True)
+            subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=os.environ | group | {"RANK": str(rank)},
+                stderr=subprocess.PIPE,
+                text=True,
+            )
             for rank in range(2)
         ]
         for process in ranks:
@@ -73,7 +79,9 @@ class Pipelining(CostTest):
 
         cut = fxpart.stages(self.program, 2, at_modules=["llama.model.layers.*"])
         self.assertEqual(cut.split_points, ["llama.model.layers.2"])
-        pipe = pipeline(self.model, (self.tokens[:1],), split_spec=dict.fromkeys(cut.split_points, SplitPoint.BEGINNING))
+        pipe = pipeline(
+            self.model, (self.tokens[:1],), split_spec=dict.fromkeys(cut.split_points, SplitPoint.BEGINNING)
+        )
         for index, stage in enumerate(cut.stages):
             held = {name for name, _ in pipe.get_stage_module(index).named_parameters()}
             state = self.program.graph_signature.inputs_to_parameters

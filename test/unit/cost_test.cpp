@@ -25,7 +25,9 @@ Graph custom_call() {
   return graph_of("x = input : float32[6, 4]\ny = mylib.op.default(x, [2, 3], None) : float32[6]\nreturn y");
 }
 
-std::int64_t flops_by(const std::string& formula) { return cost(custom_call(), {.formulas = {{"mylib.op", formula}}}).flops; }
+std::int64_t flops_by(const std::string& formula) {
+  return cost(custom_call(), {.formulas = {{"mylib.op", formula}}}).flops;
+}
 
 /// `relu` of an input with these sizes, as graph JSON spells them.
 Graph dynamic_graph(std::string_view input, std::string_view result, std::string_view ranges = "") {
@@ -65,12 +67,14 @@ bool can_view_by_offsets(const std::vector<std::int64_t>& sizes, const std::vect
                          const std::vector<std::int64_t>& new_sizes) {
   const auto offset = [](std::int64_t element, const auto& shape, const auto& steps) {
     std::int64_t sum = 0;
-    for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis]) sum += element % shape[axis] * steps[axis];
+    for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
+      sum += element % shape[axis] * steps[axis];
     return sum;
   };
   std::vector<std::int64_t> new_strides(new_sizes.size());
   std::int64_t count = 1;
-  for (std::size_t axis = new_sizes.size(); axis-- > 0; count *= new_sizes[axis]) new_strides[axis] = offset(count, sizes, strides);
+  for (std::size_t axis = new_sizes.size(); axis-- > 0; count *= new_sizes[axis])
+    new_strides[axis] = offset(count, sizes, strides);
   for (std::int64_t element = 0; element < count; ++element) {
     if (offset(element, sizes, strides) != offset(element, new_sizes, new_strides)) return false;
   }
@@ -141,41 +145,54 @@ TEST_CASE("formulas are arithmetic over a call's operands") {
   CHECK(message_of<QueryError>([] { return flops_by("2 * (3"); }) == Contains("mylib.op: column 7"));
   CHECK(message_of<QueryError>([] { return flops_by("nmel(out)"); }) == Contains("no function 'nmel'"));
   CHECK(message_of<QueryError>([] { return flops_by(std::string(5000, '(')); }) == Contains("too long"));
-  CHECK(message_of<QueryError>([] { return cost(graph_of(two_layers), {.formulas = {{"aten.linear", "numel(w)"}}}); }) ==
-        Contains("its parameters are input, weight, bias"));
-  CHECK(cost(graph_of(two_layers), {.formulas = {{"aten.linear.default", "1"}, {"aten.linear", "9"}}}).flops == 2);
-  CHECK(cost(custom_call(), {.formulas = {{"mylib.other"}}}).notes.front() == Contains("never calls mylib.other"));
+  CHECK(message_of<QueryError>([] {
+          return cost(graph_of(two_layers), {.formulas = {{"aten.linear", "numel(w)"}}});
+        }) == Contains("its parameters are input, weight, bias"));
+  CHECK(
+      cost(graph_of(two_layers), {.formulas = {{"aten.linear.default", "1"}, {"aten.linear", "9"}}}).flops ==
+      2);
+  CHECK(cost(custom_call(), {.formulas = {{"mylib.other"}}}).notes.front() ==
+        Contains("never calls mylib.other"));
 }
 
 TEST_CASE("files of formulas and of times name their mistakes") {
   const auto formulas = parse_formulas(R"({"operators": {"a.b": "1 + 1", "a.c": {"other": 3}}})");
   REQUIRE(formulas.size() == 2);
   CHECK(formulas.back().other == "3");
-  CHECK(message_of<InputError>([] { return parse_formulas(R"({"operators": {"f": {"flop": "1"}}})"); }) == Contains("flop"));
-  CHECK(message_of<InputError>([] { return parse_formulas(R"({"operators": {"f": "1 +"}})"); }) == Contains("operators.f"));
+  CHECK(message_of<InputError>([] { return parse_formulas(R"({"operators": {"f": {"flop": "1"}}})"); }) ==
+        Contains("flop"));
+  CHECK(message_of<InputError>([] { return parse_formulas(R"({"operators": {"f": "1 +"}})"); }) ==
+        Contains("operators.f"));
   const Graph graph = graph_of(two_layers);
   CHECK(parse_times(R"({"h": 2, "y": 0.5})", graph).back().seconds == 0.5);
-  CHECK(parse_times(R"({"nodes": [{"graph": "", "node": "h", "own_seconds": 2}]})", graph).front().seconds == 2);
+  CHECK(parse_times(R"({"nodes": [{"graph": "", "node": "h", "own_seconds": 2}]})", graph).front().seconds ==
+        2);
   CHECK(message_of<InputError>([&] { return parse_times(R"({"hh": 2})", graph); }) == Contains("hh"));
   CHECK(message_of<InputError>([&] { return parse_times(R"({"h": -1})", graph); }) == Contains("0 or more"));
   CHECK(message_of<InputError>([&] { return parse_times("{}", graph); }) == Contains("node names"));
 }
 
 TEST_CASE("a dynamic graph is counted at the sizes that it allows") {
-  const Graph graph = dynamic_graph(R"({"expression": "2*s0 + 1", "example": 9}, 3, {"expression": "s0", "example": 4})",
-                                    R"json({"expression": "Max(3, (s0 + 1)//2)*s0**2", "example": 48})json",
-                                    R"({"expression": "s0", "min": 3, "max": 10})");
-  const auto at = [&](std::vector<std::int64_t> sizes) { return cost(graph, {.shapes = {{"x", std::move(sizes)}}}); };
+  const Graph graph =
+      dynamic_graph(R"({"expression": "2*s0 + 1", "example": 9}, 3, {"expression": "s0", "example": 4})",
+                    R"json({"expression": "Max(3, (s0 + 1)//2)*s0**2", "example": 48})json",
+                    R"({"expression": "s0", "min": 3, "max": 10})");
+  const auto at = [&](std::vector<std::int64_t> sizes) {
+    return cost(graph, {.shapes = {{"x", std::move(sizes)}}});
+  };
   CHECK(cost(graph).peak_bytes == 48);
   CHECK(cost(graph).sizes.at("s0") == 4);
   CHECK(at({19, 3, 9}).peak_bytes == 5 * 81);
-  CHECK(message_of<QueryError>([&] { return at({23, 3, 11}); }) == Contains("outside the program's range 3 <= s0 <= 10"));
+  CHECK(message_of<QueryError>([&] { return at({23, 3, 11}); }) ==
+        Contains("outside the program's range 3 <= s0 <= 10"));
   CHECK(message_of<QueryError>([&] { return at({5, 3, 2}); }) == Contains("outside"));
-  CHECK(message_of<QueryError>([&] { return at({19, 4, 9}); }) == Contains("size 1 cannot be 4: the export fixed it"));
+  CHECK(message_of<QueryError>([&] { return at({19, 4, 9}); }) ==
+        Contains("size 1 cannot be 4: the export fixed it"));
   CHECK(message_of<QueryError>([&] { return at({19, 3, 8}); }) == Contains("size 0 of x makes s0 = 9"));
   CHECK(message_of<QueryError>([&] { return at({18, 3, 8}); }) == Contains("size 0 cannot be 18"));
   CHECK(message_of<QueryError>([&] { return at({19, 3}); }) == Contains("takes 3 numbers"));
-  CHECK(message_of<QueryError>([&] { return cost(graph, {.shapes = {{"z", {1}}}}); }) == Contains("its inputs are: x int8"));
+  CHECK(message_of<QueryError>([&] { return cost(graph, {.shapes = {{"z", {1}}}}); }) ==
+        Contains("its inputs are: x int8"));
 }
 
 TEST_CASE("the peak is that of the definition") {
@@ -192,17 +209,26 @@ TEST_CASE("the peak is that of the definition") {
 }
 
 TEST_CASE("a reshape is a view exactly if strides allow it, and a copy if they are unknown") {
-  const auto copies = [](const std::vector<std::int64_t>& sizes, std::optional<std::vector<std::int64_t>> strides,
+  const auto copies = [](const std::vector<std::int64_t>& sizes,
+                         std::optional<std::vector<std::int64_t>> strides,
                          const std::vector<std::int64_t>& new_sizes) {
     GraphBuilder builder;
-    const Argument x = builder.add({.name = "x", .op = Op::placeholder, .value = Value::tensor("int8", sizes), .strides = std::move(strides)});
-    builder.add({.name = "y", .target = "aten.reshape.default", .args = {x}, .value = Value::tensor("int8", new_sizes), .strides = std::vector<std::int64_t>()});
+    const Argument x = builder.add({.name = "x",
+                                    .op = Op::placeholder,
+                                    .value = Value::tensor("int8", sizes),
+                                    .strides = std::move(strides)});
+    builder.add({.name = "y",
+                 .target = "aten.reshape.default",
+                 .args = {x},
+                 .value = Value::tensor("int8", new_sizes),
+                 .strides = std::vector<std::int64_t>()});
     // Strides must survive graph JSON.
     return cost(load_buffer(to_graph_json(builder.build()))).peak_bytes > 0;
   };
   CHECK(copies({2, 3}, std::nullopt, {6}));
   CHECK_FALSE(copies({2, 3}, std::vector<std::int64_t>(), {6}));
-  const std::vector<std::vector<std::int64_t>> shapes{{24}, {2, 12}, {4, 6}, {6, 4}, {2, 3, 4}, {2, 1, 12}, {2, 2, 6}, {3, 2, 2, 2}, {4, 3, 1, 2}};
+  const std::vector<std::vector<std::int64_t>> shapes{
+      {24}, {2, 12}, {4, 6}, {6, 4}, {2, 3, 4}, {2, 1, 12}, {2, 2, 6}, {3, 2, 2, 2}, {4, 3, 1, 2}};
   std::size_t views = 0;
   for (unsigned seed = 0; seed < 400; ++seed) {
     Random random(seed);
@@ -240,20 +266,25 @@ TEST_CASE("a breakdown folds like layers, and puts the largest first") {
   CHECK(row_names(break_down(counted, {.by = Grouping::source})) == "nn.Linear x1 192");
   CHECK(row_names(break_down(counted, {.by = Grouping::line})) == "(no stack) x1 192");
 
-  const Breakdown timed = break_down(counted, {.by = Grouping::node, .times = std::vector<CallTime>{{graph.at("b"), 2}}});
+  const Breakdown timed =
+      break_down(counted, {.by = Grouping::node, .times = std::vector<CallTime>{{graph.at("b"), 2}}});
   CHECK(timed.rows.at(1).name == "b");
   CHECK(timed.rows.front().amounts.untimed_calls == 2);
-  const Breakdown regions = break_down(counted, {.by = Grouping::region, .groups = {{"pairs", {nodes(graph, "a b"), nodes(graph, "b c")}}}});
+  const Breakdown regions = break_down(
+      counted, {.by = Grouping::region, .groups = {{"pairs", {nodes(graph, "a b"), nodes(graph, "b c")}}}});
   CHECK(row_names(regions) == "pairs x1 192, b x1 160, a x1 64");
-  const Breakdown selected = break_down(counted, {.filter = ModuleSelection{.modules = {"layers.1"}}.filter()});
+  const Breakdown selected =
+      break_down(counted, {.filter = ModuleSelection{.modules = {"layers.1"}}.filter()});
   CHECK(selected.rows.front().amounts.flops == 32);
   CHECK(selected.whole.flops == 192);
 }
 
 TEST_CASE("every breakdown of an export sums to its totals") {
-  for (const char* name : {"example", "branching.default.torch2.13", "decoder.core.torch2.13", "loss.joint.torch2.13"}) {
+  for (const char* name :
+       {"example", "branching.default.torch2.13", "decoder.core.torch2.13", "loss.joint.torch2.13"}) {
     const Cost counted = cost(fixture(name));
-    for (const Grouping by : {Grouping::module, Grouping::source, Grouping::op, Grouping::line, Grouping::node}) {
+    for (const Grouping by :
+         {Grouping::module, Grouping::source, Grouping::op, Grouping::line, Grouping::node}) {
       const Breakdown breakdown = break_down(counted, {.by = by, .fold_repeats = true});
       std::size_t calls = 0;
       for (const BreakdownRow& row : breakdown.rows) calls += row.nodes.size();

@@ -37,7 +37,7 @@ TEST_CASE("profile: a node's time is the mean of its outermost events, and the r
   const Graph graph =
       graph_of("x = input\n v = view(x, [4])\n a = sin(v)\n b = add_.Tensor(a, 1)\n return b");
   const Profile measured = profile_of(graph, "randn=6 sin=2 abs=4 add=10 randn=2 sin=4 add_=20");
-  CHECK(times_of(measured) == "a=3 b=15");
+  CHECK(listed_times(measured) == "a=3 b=15");
   CHECK(names(measured.without_events) == "v");
   CHECK(measured.runs == 2);
   CHECK(measured.aligned_by == "order");
@@ -50,9 +50,10 @@ TEST_CASE("profile: a node's time is the mean of its outermost events, and the r
 
 TEST_CASE("profile: shapes, then spellings, choose between like events, and a tie is reported") {
   const Graph graph = graph_of("x = input\n a = sin(x)\n b = relu_(a)\n c = cos(b)\n return c");
-  CHECK(times_of(profile_of(graph, "sin:[4] relu_=9:[5] relu_=2:[4] relu_=9:[3] cos:[4]")) == "a=1 b=2 c=1");
+  CHECK(listed_times(profile_of(graph, "sin:[4] relu_=9:[5] relu_=2:[4] relu_=9:[3] cos:[4]")) ==
+        "a=1 b=2 c=1");
   const Profile spelled = profile_of(graph, "sin relu=9 relu_=2 relu=9 cos");
-  CHECK(times_of(spelled) == "a=1 b=2 c=1");
+  CHECK(listed_times(spelled) == "a=1 b=2 c=1");
   CHECK(notes_of(spelled.notes) != Contains("confused"));
   CHECK(notes_of(profile_of(graph, "sin relu_=9 relu_=2 cos").notes) == Contains("in 1 place"));
 }
@@ -61,13 +62,13 @@ TEST_CASE("profile: parts of runs and warm-up stay out of the mean") {
   const Graph graph = stack_of_layers(2);
   const std::string run = "linear=2 relu=3 linear=4 relu=5 ";
   const Profile parts = profile_of(graph, "relu=90 argmax " + run + run + "argmax linear=70");
-  CHECK(times_of(parts) == "h0=2 a0=3 h1=4 a1=5");
+  CHECK(listed_times(parts) == "h0=2 a0=3 h1=4 a1=5");
   CHECK(notes_of(parts.notes) == Contains("a part of a run"));
   const TraceFile file = TraceText().run_all("linear=62 relu=3 linear=4 relu=5 " + run + run).file();
-  CHECK(times_of(profile(graph, file.path)) == "h0=22 a0=3 h1=4 a1=5");
+  CHECK(listed_times(profile(graph, file.path)) == "h0=22 a0=3 h1=4 a1=5");
   CHECK(notes_of(profile(graph, file.path).notes) == Contains("5.3 times as long"));
   const Profile warm = profile_after(1, graph, file.path);
-  CHECK(times_of(warm) == "h0=2 a0=3 h1=4 a1=5");
+  CHECK(listed_times(warm) == "h0=2 a0=3 h1=4 a1=5");
   CHECK(warm.unplaced.empty());
   CHECK(message_of<QueryError>([&] { return profile_after(3, graph, file.path); }) ==
         Contains("holds 3 runs"));
@@ -78,7 +79,7 @@ TEST_CASE(
   const std::string run = "linear=2 abs abs relu=3 linear=4 relu=5 ";
   const Profile measured = profile_of(
       stack_of_layers(2), "linear=2 abs abs abs relu=3 linear=4 relu=5 " + repeated_events(run, 5));
-  CHECK(times_of(measured) == "h0=2 a0=3 h1=4 a1=5");
+  CHECK(listed_times(measured) == "h0=2 a0=3 h1=4 a1=5");
   CHECK(measured.runs == 6);
 }
 
@@ -109,7 +110,7 @@ TEST_CASE("profile: another model is refused") {
   SUBCASE("also without weights") {
     const Graph waves = graph_of("x = input\n n = neg(x)\n a = sin(n)\n b = cos(a)\n c = exp(b)\n return c");
     CHECK(refusal_of(waves, "neg sin cos sin cos exp") == Contains("many calls more or fewer"));
-    CHECK(times_of(profile_of(waves, "neg=9 sin=9 cos=9 neg sin cos exp")) == "n=1 a=1 b=1 c=1");
+    CHECK(listed_times(profile_of(waves, "neg=9 sin=9 cos=9 neg sin cos exp")) == "n=1 a=1 b=1 c=1");
   }
 }
 
@@ -123,7 +124,7 @@ TEST_CASE("profile: markers and names choose between like events, and gather a f
     marked.around("cpu_op", "## 3 ##", [&] { marked.run("cos", 6); });
   });
   const Profile by_markers = profile(graph, marked.file().path);
-  CHECK(times_of(by_markers) == "a=2 b=12 c=6");
+  CHECK(listed_times(by_markers) == "a=2 b=12 c=6");
   CHECK(by_markers.aligned_by == "markers");
 
   TraceText named;
@@ -132,7 +133,7 @@ TEST_CASE("profile: markers and names choose between like events, and gather a f
   named.run("cos", 4, R"("node_name": "b")");
   named.run("cos", 6, R"("node_name": "c")");
   const Profile by_names = profile(graph, named.file().path);
-  CHECK(times_of(by_names) == "a=2 b=4 c=6");
+  CHECK(listed_times(by_names) == "a=2 b=4 c=6");
   CHECK(by_names.aligned_by == "names");
 }
 
@@ -153,9 +154,10 @@ TEST_CASE("profile: a higher-order call has its graphs' time, and a branch its s
   const Graph graph = fixture("branching.default.torch2.13");
   const std::string start = "sin=1 linear=2 sum=3 gt=4 is_nonzero=5 ";
   const Profile measured = profile_of(graph, start + "linear=10 relu=20 " + start + "cos=40");
-  CHECK(times_of(measured) == Contains("cond=40"));
-  CHECK(times_of(measured, &NodeTime::own_seconds) == Contains("cond=5"));
-  CHECK(times_of(measured) == Contains("true_graph_0:linear=5 true_graph_0:relu=10 false_graph_0:cos=20"));
+  CHECK(listed_times(measured) == Contains("cond=40"));
+  CHECK(listed_times(measured, &NodeTime::own_seconds) == Contains("cond=5"));
+  CHECK(listed_times(measured) ==
+        Contains("true_graph_0:linear=5 true_graph_0:relu=10 false_graph_0:cos=20"));
   CHECK(measured.placed_seconds == doctest::Approx(50e-6).scale(0));
   CHECK(names(profile_of(graph, start + "cos").without_events) == "true_graph_0:linear true_graph_0:relu");
 }

@@ -16,8 +16,11 @@ Graph weighted_graph(Random& random, std::size_t calls, bool has_writes) {
     text += fmt::format("w{0} = parameter(w{0}) : int8[{1}]\n", weight, 1 + random.below(9));
   for (std::size_t call = 1; call <= calls; ++call) {
     const std::string first = fmt::format("n{}", call - 1 - random.below(std::min<std::size_t>(call, 4)));
-    const std::string second = random.one_in(2) ? fmt::format("w{}", random.below(3)) : fmt::format("n{}", random.below(call));
-    const std::string body = has_writes && random.one_in(5) ? fmt::format("relu_({})", first) : fmt::format("add.Tensor({}, {})", first, second);
+    const std::string second =
+        random.one_in(2) ? fmt::format("w{}", random.below(3)) : fmt::format("n{}", random.below(call));
+    const std::string body = has_writes && random.one_in(5)
+                                 ? fmt::format("relu_({})", first)
+                                 : fmt::format("add.Tensor({}, {})", first, second);
     text += fmt::format("n{} = {} : int8[{}]\n", call, body, 1 + random.below(12));
   }
   return graph_of(text + fmt::format("return n{}", calls));
@@ -35,7 +38,10 @@ class StageJudge {
   static constexpr double impossible = std::numeric_limits<double>::infinity();
 
   StageJudge(const Graph& graph, const StageOptions& options)
-      : options_(options), calls_(calls_of(graph)), must_precede_(edges_and_orderings(graph)), stage_of_(graph.size()) {}
+      : options_(options),
+        calls_(calls_of(graph)),
+        must_precede_(edges_and_orderings(graph)),
+        stage_of_(graph.size()) {}
 
   double bottleneck_of(const Stages& cut) {
     std::size_t placed = 0;
@@ -44,7 +50,8 @@ class StageJudge {
       placed += cut.stages[stage].nodes.size();
     }
     const auto is_in_order = [&](Node call) { return earliest(call) <= stage_of_[call.index()]; };
-    return placed == calls_.size() && std::ranges::all_of(calls_, is_in_order) ? bottleneck(cut.stages.size()) : impossible;
+    return placed == calls_.size() && std::ranges::all_of(calls_, is_in_order) ? bottleneck(cut.stages.size())
+                                                                               : impossible;
   }
 
   double least_bottleneck(std::size_t count, std::size_t next = 0) {
@@ -61,7 +68,8 @@ class StageJudge {
   [[nodiscard]] std::size_t earliest(Node call) const {
     std::size_t stage = 0;
     for (const Node other : calls_) {
-      if (other < call && must_precede_[other.index()][call.index()]) stage = std::max(stage, stage_of_[other.index()]);
+      if (other < call && must_precede_[other.index()][call.index()])
+        stage = std::max(stage, stage_of_[other.index()]);
     }
     return stage;
   }
@@ -81,8 +89,10 @@ class StageJudge {
     if (options_.max_bytes && load > *options_.max_bytes) return impossible;
     if (!options_.times) return static_cast<double>(load);
     double seconds = 0;
-    for (const CallTime& time : *options_.times) seconds += stage_of_[time.node.index()] == stage ? time.seconds : 0;
-    for (const Node value : crossing) seconds += static_cast<double>(value.value().bytes()) / options_.bandwidth.value_or(impossible);
+    for (const CallTime& time : *options_.times)
+      seconds += stage_of_[time.node.index()] == stage ? time.seconds : 0;
+    for (const Node value : crossing)
+      seconds += static_cast<double>(value.value().bytes()) / options_.bandwidth.value_or(impossible);
     return seconds;
   }
 
@@ -162,7 +172,9 @@ TEST_CASE("on graphs too wide to solve exactly, exhaustive search never beats th
       if (node.op() != Op::output) builder.copy(node);
     }
     for (int i = 0; i < 17; ++i)
-      builder.add({.name = fmt::format("idle{}", i), .target = "aten.neg.default", .args = {builder.reference("n0")}});
+      builder.add({.name = fmt::format("idle{}", i),
+                   .target = "aten.neg.default",
+                   .args = {builder.reference("n0")}});
     const Graph wide = builder.build();
     const StageOptions options{.count = 3, .times = random_times(random, small), .bandwidth = 1};
     StageOptions wide_options = options;
@@ -204,7 +216,8 @@ TEST_CASE("cuts at modules name the outermost module that is called once") {
   CHECK(cut.stages[1].split_point == "layers.1");
   CHECK(cut.stages[2].split_point == "layers.1.out");
   CHECK(members(stages(graph, {.count = 9, .module_globs = {"layers.*"}}).stages) == "a | wt b r c s");
-  CHECK(message_of<QueryError>([&] { return stages(graph, {.count = 2, .module_globs = {"act"}}); }) == Contains("called once"));
+  CHECK(message_of<QueryError>([&] { return stages(graph, {.count = 2, .module_globs = {"act"}}); }) ==
+        Contains("called once"));
 }
 
 TEST_CASE("stages that cannot fit give the reason") {
@@ -217,8 +230,10 @@ TEST_CASE("stages that cannot fit give the reason") {
 }
 
 TEST_CASE("stages say what they do not know, and what separate processes would get wrong") {
-  const Graph graph = graph_of("x = input\ny = relu(x)\nv = view(y)\nw = relu_(v)\nz = add.Tensor(y, w)\nreturn z");
-  const Stages cut = stages(graph, {.count = 2, .times = std::vector<CallTime>{{graph.at("v"), 1}, {graph.at("w"), 1}}});
+  const Graph graph =
+      graph_of("x = input\ny = relu(x)\nv = view(y)\nw = relu_(v)\nz = add.Tensor(y, w)\nreturn z");
+  const Stages cut =
+      stages(graph, {.count = 2, .times = std::vector<CallTime>{{graph.at("v"), 1}, {graph.at("w"), 1}}});
   REQUIRE(cut.notes.size() == 2);
   CHECK(cut.notes.front() == Contains("no time for 2 calls (y, z)"));
   CHECK(cut.notes.back() == Contains("only within one process"));
@@ -227,7 +242,9 @@ TEST_CASE("stages say what they do not know, and what separate processes would g
 
 TEST_CASE("options that contradict each other are refused") {
   const Graph graph = graph_of(three_blocks);
-  const auto refusal = [&](const StageOptions& options) { return message_of<QueryError>([&] { return stages(graph, options); }); };
+  const auto refusal = [&](const StageOptions& options) {
+    return message_of<QueryError>([&] { return stages(graph, options); });
+  };
   CHECK(refusal({}) == Contains("number of stages"));
   CHECK(refusal({.count = 0}) == Contains("1 or more"));
   CHECK(refusal({.count = 2, .bandwidth = 1e9}) == Contains("cannot be added to flops"));

@@ -27,7 +27,7 @@ TEST_CASE("trace: every form of the file gives the same times") {
        {list, "\xEF\xBB\xBF" + list, "\r\n " + list + "\r\n",
         R"({"a": {"traceEvents": [1]}, "b": ["traceEvents"], "traceEvents" : )" + list + R"(, "c": [{}]})"}) {
     INFO(text);
-    CHECK(times_of(profile(sine_and_cosine(), TraceFile(text).path)) == "a=5 b=7");
+    CHECK(listed_times(profile(sine_and_cosine(), TraceFile(text).path)) == "a=5 b=7");
   }
 }
 
@@ -39,7 +39,7 @@ TEST_CASE("trace: an escape may lie across two blocks of the file") {
   trace.run("sin", 5, R"("text": ")" + long_text + '"');
   trace.run("cos", 7);
   for (const char* start : {"", " "})
-    CHECK(times_of(profile(sine_and_cosine(), TraceFile(start + trace.list()).path)) == "a=5 b=7");
+    CHECK(listed_times(profile(sine_and_cosine(), TraceFile(start + trace.list()).path)) == "a=5 b=7");
 }
 
 TEST_CASE("trace: a date's nanoseconds do not blur which event encloses which") {
@@ -47,7 +47,7 @@ TEST_CASE("trace: a date's nanoseconds do not blur which event encloses which") 
     {"ph": "X", "name": "aten::sin", "ts": 1700000000000000, "dur": 1.999},
     {"ph": "X", "name": "aten::cos", "ts": 1700000000000001, "dur": 0.5},
     {"ph": "X", "name": "aten::cos", "ts": 1700000000000002, "dur": 0.125}])");
-  CHECK(times_of(profile(sine_and_cosine(), file.path)) == "a=1.999 b=0.125");
+  CHECK(listed_times(profile(sine_and_cosine(), file.path)) == "a=1.999 b=0.125");
 }
 
 TEST_CASE("trace: a file that is cut anywhere is refused as truncated") {
@@ -107,7 +107,7 @@ TEST_CASE("trace: more events than are sorted in memory, in no order and on seve
   trace.shuffle(random);
   const Profile measured = profile(sine_and_cosine(), trace.file().path);
   CHECK(measured.runs == 3 * runs_a_thread);
-  CHECK(times_of(measured) == "a=6 b=2");
+  CHECK(listed_times(measured) == "a=6 b=2");
   CHECK(measured.unplaced_seconds == doctest::Approx(1e-6).scale(0));
 }
 
@@ -130,8 +130,8 @@ TEST_CASE("trace: device work goes to the outermost operator that launched it, w
   trace.add("gpu_user_annotation", "aten::sin", 21, 300);
   const Profile measured = profile(sine_and_cosine(), trace.file().path);
   CHECK(measured.is_device_time);
-  CHECK(times_of(measured) == "a=300 b=50");
-  CHECK(times_of(measured, &NodeTime::host_seconds) == "a=10 b=4");
+  CHECK(listed_times(measured) == "a=300 b=50");
+  CHECK(listed_times(measured, &NodeTime::host_seconds) == "a=10 b=4");
   CHECK(measured.unplaced_seconds == doctest::Approx(56e-6).scale(0));
   const TimelineTotal total = timeline(trace.file().path, {"sin", "cos"}).no_stack;
   CHECK(total.seconds == doctest::Approx(14e-6).scale(0));

@@ -79,7 +79,7 @@ struct TraceText {
 };
 
 /// `a=5 b=2.5`, in microseconds.
-inline std::string times_of(const Profile& measured, double NodeTime::* time = &NodeTime::seconds) {
+inline std::string listed_times(const Profile& measured, double NodeTime::* time = &NodeTime::seconds) {
   std::vector<std::string> items;
   items.reserve(measured.nodes.size());
   for (const NodeTime& node : measured.nodes)

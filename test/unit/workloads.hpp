@@ -79,6 +79,12 @@ inline Workloads query_workloads(const Graph& graph) {
          const std::vector<Backend> backends{{"npu", support, options}, {"cpu", [](Node) { return true; }}};
          return to_text(split(graph, backends, context));
        }},
+      {"cost",
+       [=](const Context& context) { return to_text(break_down(cost(graph, {}, context), {}, context)); }},
+      {"stages",
+       [=](const Context& context) {
+         return to_text(stages(graph, {.count = 3, .balance = Measure::other_ops}, context));
+       }},
       {"suggest_operators",
        [=](const Context& context) { return to_text(suggest_operators(graph, support, {}, context)); }},
       {"validate_partitions",

@@ -229,6 +229,16 @@ def bench_large_split() -> None:
     row("Llama-126: `split` without attention, process", split, "`info`", info, "")
 
 
+def bench_large_costs() -> None:
+    file = model("llama126.default-core")
+    cutting = [FXPART, "stages", file, "-k", "16"]
+    cost, stages, info = process_seconds([FXPART, "cost", file], cutting, [FXPART, "info", file])
+    cut = json.loads(subprocess.check_output([*cutting, "--json"]))
+    row("Llama-126: `cost`, process", cost, "`info`", info, "")
+    above = f"{cut['bottleneck'] / cut['lower_bound'] - 1:.2%} above its bound"
+    row("Llama-126: `stages -k 16`, process", stages, "`info`", info, above)
+
+
 def main() -> None:
     # PyTorch cannot open a Llama until the type of its result is registered.
     importlib.import_module("transformers.modeling_outputs")
@@ -243,6 +253,7 @@ def main() -> None:
     bench_patterns(llama, module)
     bench_split(llama, module)
     bench_large_split()
+    bench_large_costs()
 
 
 if __name__ == "__main__":

@@ -185,6 +185,8 @@ def questions(file: Path) -> list[list[str]]:
         ["quant", "--preset", "xnnpack"],
         ["effects"],
         ["split", "--unsupported", "tanh"],
+        ["cost"],
+        ["stages", "-k", "16", "--balance", "other"],
         ["validate", "--partitions", str(partitions)],
         ["extract", "-s", "Model", "--index", "0"],
         ["convert"],

@@ -1,28 +1,25 @@
 // profile and timeline.
 
-#include "command_line.hpp"
-#include "session.hpp"
+#include "cost_options.hpp"
 
 namespace fxpart::cli {
 namespace {
 
-/// A trace is read once from start to end, so a pipe will do.
-std::string trace_path(const Options& options) {
-  if (options.trace != "-") return options.trace;
-  if (options.file == "-") throw QueryError("only one of the two files can be standard input");
-  return "/dev/stdin";
-}
-
 void run_profile(Session& session) {
-  const std::string trace = trace_path(session.options());
-  const Profile measured = profile_after(session.options().warmup, session.graph(), trace, session.context());
-  Session::note(measured.notes);
-  session.report(measured);
+  const Options& options = session.options();
+  const std::string trace = session.trace_path();
+  BreakdownOptions grouping = breakdown_options(session);
+  ProfileReport report{profile_after(options.warmup, session.graph(), trace, session.context()), {}};
+  grouping.times = times_of(report.profile);
+  report.breakdown = break_down(cost(session.graph(), cost_options(session), session.context()), grouping,
+                                session.context());
+  Session::note(report.profile.notes);
+  session.report(report, options.tree.depth);
 }
 
 void run_timeline(Session& session) {
   const Options& options = session.options();
-  const Timeline found = timeline(trace_path(options), options.operators, session.context());
+  const Timeline found = timeline(session.trace_path(), options.operators, session.context());
   Session::note(found.notes);
   session.report(found, options.stack);
   session.count(found.sites.size(), "places");
@@ -34,11 +31,13 @@ void add_timing(CLI::App& app, Options& options) {
   constexpr const char* trace_help =
       "A Chrome trace of torch.profiler, plain or gzipped; - for standard input";
   Command profile(app, options, "profile", run_profile, "Lay the times of a profiler trace onto the graph",
-                  "  fxpart profile model.pt2 --trace trace.json\n"
+                  "  fxpart profile model.pt2 --trace trace.json --by line\n"
                   "  fxpart profile model.pt2 --trace trace.json.gz --warmup 1 --json");
   profile.reads_graph();
   profile.text("--trace", options.trace, "FILE", trace_help).required();
   profile.number("--warmup", options.warmup, "Leave out the first N runs of each thread");
+  add_breakdown_options(profile, options);
+  add_cost_options(profile, options);
 
   Command timeline(app, options, "timeline", run_timeline,
                    "Count and time runs of operators in a profiler trace, by the code that made them",

@@ -148,7 +148,7 @@ void StageCosts::add_weights(const StageUnits& units, pipeline::Problem& problem
 void StageCosts::add_nets(const StageUnits& units, pipeline::Problem& problem) const {
   // Traffic counts bytes first, and then how deep in the tree of modules a value is cut.
   constexpr std::int64_t per_byte = 16;
-  const std::int64_t most_traffic = most_bytes_in_all / static_cast<std::int64_t>(4 * graph_.size());
+  const std::int64_t most_traffic = most_bytes_in_all / static_cast<std::int64_t>(4 * (graph_.size() + 1));
   std::vector<Arc> pins;
   std::vector<Vertex> ends;
   for (const Node value : graph_.top().nodes) {
