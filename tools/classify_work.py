@@ -30,7 +30,7 @@ MOVING_KERNELS = """
     unsafe_chunk unsafe_split unsafe_split_with_sizes upsample_nearest1d upsample_nearest2d upsample_nearest3d
     _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d zero zeros zeros_like
     as_strided_scatter diagonal_scatter _unsafe_index_put _index_put_impl one_hot is_nonzero
-""".split()
+"""
 ARITHMETIC_KERNELS = """
     _adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d
     adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d _adaptive_avg_pool2d_backward avg_pool2d avg_pool3d
@@ -43,7 +43,7 @@ ARITHMETIC_KERNELS = """
     _batch_norm_no_update _batch_norm_with_update _batch_norm_with_update_functional cudnn_batch_norm _fused_rms_norm
     _softmax_backward_data _log_softmax_backward_data native_batch_norm_backward native_layer_norm_backward
     native_group_norm_backward nll_loss_backward _safe_softmax
-""".split()
+"""
 
 
 def family(op: Any) -> str:
@@ -53,9 +53,13 @@ def family(op: Any) -> str:
 
 def stated_kind(op: Any) -> int | None:
     """The kind that a list above or the operator's tags give it."""
-    if family(op) in MOVING_KERNELS or op.is_view or {torch.Tag.view_copy, torch.Tag.inplace_view} & set(op.tags):
+    if (
+        family(op) in MOVING_KERNELS.split()
+        or op.is_view
+        or {torch.Tag.view_copy, torch.Tag.inplace_view} & set(op.tags)
+    ):
         return MOVES
-    if family(op) in ARITHMETIC_KERNELS or {torch.Tag.pointwise, torch.Tag.reduction} & set(op.tags):
+    if family(op) in ARITHMETIC_KERNELS.split() or {torch.Tag.pointwise, torch.Tag.reduction} & set(op.tags):
         return ARITHMETIC
     return None
 

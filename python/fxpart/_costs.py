@@ -139,7 +139,7 @@ def counting(shapes: Shapes | None, formulas: Formulas | None) -> Counting:
             check_count(size, f"a size of {name}")
     if not isinstance(formulas, Mapping):
         return Counting(sizes, None if formulas is None else encode_path(formulas))
-    named = {text_of(op): formula for op, formula in formulas.items()}
+    named: dict[str, object] = {text_of(op): formula for op, formula in formulas.items()}
     return Counting(sizes, json.dumps(named if "operators" in named else {"operators": named}))
 
 

@@ -111,7 +111,7 @@ def seeds():
         "trace": traces(),
         "formulas": [
             (ROOT / "examples" / "formulas.json").read_text(),
-            '{"operators": {"conv2d": {"other": "where(given(bias), stride[0] ** 2, size(out, padding)) // rank(arg0)"}}}',
+            '{"operators": {"conv2d": "where(given(bias), stride[0] ** 2, size(out, padding)) // rank(arg0)"}}',
         ],
         "times": ['{"conv2d": 1e-3, "linear": 2}', '{"nodes": [{"graph": "", "node": "relu", "own_seconds": 1}]}'],
         "rules": [(ROOT / "examples" / "rules.json").read_text(), '{"frames": {"skipped_packages": ["a"]}}'],

@@ -20,9 +20,9 @@ r = torch.randn
 
 def counted_flops(function, *inputs):
     """Without fused kernels, which PyTorch's counter does not know on a CPU."""
-    with sdpa_kernel(SDPBackend.MATH), torch.backends.mkldnn.flags(enabled=False):
-        with FlopCounterMode(display=False) as counter:
-            function(*inputs)
+    counter = FlopCounterMode(display=False)
+    with sdpa_kernel(SDPBackend.MATH), torch.backends.mkldnn.flags(enabled=False), counter:
+        function(*inputs)
     return counter.get_total_flops()
 
 

@@ -231,7 +231,7 @@ def bench_large_split() -> None:
 
 def bench_large_costs() -> None:
     file = model("llama126.default-core")
-    cutting = [FXPART, "stages", file, "-k", "16"]
+    cutting: list[str | Path] = [FXPART, "stages", file, "-k", "16"]
     cost, stages, info = process_seconds([FXPART, "cost", file], cutting, [FXPART, "info", file])
     cut = json.loads(subprocess.check_output([*cutting, "--json"]))
     row("Llama-126: `cost`, process", cost, "`info`", info, "")
