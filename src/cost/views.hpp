@@ -33,7 +33,7 @@ class CertainViews {
   };
 
   static Kind kind_of(const Operator& op);
-  Node by_schema(Node call, std::size_t position) const;
+  [[nodiscard]] Node by_schema(Node call, std::size_t position) const;
   bool keeps_storage(Node call, Node operand, Kind kind);
 
   Operators operators_;

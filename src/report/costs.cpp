@@ -34,7 +34,8 @@ std::string amount_text(double amount, Measure measure) {
 std::string bar(double fraction) {
   constexpr std::array parts{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
   constexpr double width = 12;
-  const auto eighths = static_cast<std::size_t>(std::ceil(std::clamp(fraction, 0.0, 1.0) * width * 8 - 1e-9));
+  const auto eighths =
+      static_cast<std::size_t>(std::ceil((std::clamp(fraction, 0.0, 1.0) * width * 8) - 1e-9));
   std::string text;
   for (std::size_t i = 0; i < eighths / 8; ++i) text += "█";
   return text + parts.at(eighths % 8);
@@ -183,6 +184,13 @@ std::string extent_of(const Stage& stage) {
   return fmt::format("{} to {}", name_of(stage.nodes.front()), name_of(*last));
 }
 
+std::string distance_from_best(const Stages& cut) {
+  if (cut.lower_bound >= cut.bottleneck) return "no cut is better";
+  if (cut.lower_bound <= 0) return "a better cut may exist";
+  const double excess = (cut.bottleneck / cut.lower_bound) - 1;
+  return fmt::format("this cut is at most {:.2f}% above the best", std::ceil(1e4 * excess) / 100);
+}
+
 fields::Datum describe_unknowns(const Unknowns& unknown) {
   std::vector<std::string_view> names;
   if (unknown.arithmetic) names.emplace_back("arithmetic");
@@ -237,14 +245,9 @@ std::string to_text(const Stages& cut, TextStyle style) {
   }
   page.heading(
       fmt::format("{}, balanced by {}", text::counted(cut.stages.size(), "stage"), to_string(cut.balance)));
-  const std::string verdict = cut.lower_bound >= cut.bottleneck ? "no cut is better"
-                              : cut.lower_bound > 0
-                                  ? fmt::format("this cut is at most {:.2f}% above the best",
-                                                std::ceil(1e4 * (cut.bottleneck / cut.lower_bound - 1)) / 100)
-                                  : "a better cut may exist";
-  std::vector<Row> totals{
-      {"bottleneck", amount_text(cut.bottleneck, cut.balance)},
-      {"lower bound", fmt::format("{} ({})", amount_text(cut.lower_bound, cut.balance), verdict)}};
+  std::vector<Row> totals{{"bottleneck", amount_text(cut.bottleneck, cut.balance)},
+                          {"lower bound", fmt::format("{} ({})", amount_text(cut.lower_bound, cut.balance),
+                                                      distance_from_best(cut))}};
   if (cut.fewest > 0)
     totals.push_back({"fewest that can fit",
                       fmt::format("{}{}", cut.fewest < cut.stages.size() ? "at least " : "", cut.fewest)});

@@ -28,7 +28,7 @@ bool have_same_stacks(const MetadataView& a, const MetadataView& b) {
 }
 
 /// Collects nodes, in graph order, under the calls that they belong to.
-class Grouping {
+class NodeGrouping {
  public:
   void add(Node node, const CallKey& key, std::string_view module_path, std::string_view spelling) {
     if (&node.subgraph() != subgraph_) index_ = {};
@@ -132,7 +132,7 @@ std::vector<FoundCall> CallFinder::find_class(const Wanted& wanted) {
   const LayerEntries entries(graph_.provenance());
   const bool has_counted_keys = keys_count_calls(graph_.provenance());
 
-  Grouping grouping;
+  NodeGrouping grouping;
   if (!has_counted_keys && clock_.empty()) clock_ = model_clock(graph_, operators_);
   CallCounter counter(clock_);
   // Rules and the counter look at the node itself. Without them, its stacks decide.
@@ -221,7 +221,7 @@ bool CallFinder::is_inside_builtin_layer(Node node) const {
 std::vector<FoundCall> CallFinder::find_family(const Wanted& wanted) {
   const auto family = families().find(wanted.family);
   if (family == families().end()) return {};
-  Grouping grouping;
+  NodeGrouping grouping;
   for (const Node node : family->second) {
     if (wanted.kind == SourceKind::function && is_inside_builtin_layer(node)) continue;
     const MetadataView meta = source_metadata(node);
@@ -238,7 +238,7 @@ std::vector<FoundCall> CallFinder::find_family(const Wanted& wanted) {
 }
 
 std::vector<FoundCall> CallFinder::find_foreign_function(const Wanted& wanted) {
-  Grouping grouping;
+  NodeGrouping grouping;
   for (const NodeId id : index_.of_function(wanted.name)) {
     const Node node = graph_[id];
     const SourceFrame& frame = source_metadata(node).source_fn_stack.back();

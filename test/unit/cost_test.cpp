@@ -9,7 +9,7 @@
 namespace fxpart::test {
 namespace {
 
-constexpr std::string_view two_layers = R"(
+constexpr std::string_view linear_relu_linear = R"(
   x = input : float32[2, 8]
   w = parameter(a.weight) : float32[16, 8]
   b = parameter(a.bias) : float32[16]
@@ -21,12 +21,12 @@ constexpr std::string_view two_layers = R"(
   return y)";
 
 /// One call of `mylib.op.default`, whose operands are float32[6, 4] and the list [2, 3].
-Graph custom_call() {
+Graph call_of_mylib() {
   return graph_of("x = input : float32[6, 4]\ny = mylib.op.default(x, [2, 3], None) : float32[6]\nreturn y");
 }
 
 std::int64_t flops_by(const std::string& formula) {
-  return cost(custom_call(), {.formulas = {{"mylib.op", formula}}}).flops;
+  return cost(call_of_mylib(), {.formulas = {{"mylib.op", formula}}}).flops;
 }
 
 /// `relu` of an input with these sizes, as graph JSON spells them.
@@ -84,7 +84,7 @@ bool can_view_by_offsets(const std::vector<std::int64_t>& sizes, const std::vect
 }  // namespace
 
 TEST_CASE("cost counts products apart from other arithmetic, and only the state that is read") {
-  const Graph graph = graph_of(two_layers);
+  const Graph graph = graph_of(linear_relu_linear);
   const Cost counted = cost(graph);
   CHECK(counted.flops == (2 * 2 * 8 * 16) + (2 * 2 * 16 * 4));
   CHECK(counted.other_ops == 32 + 32);
@@ -109,7 +109,7 @@ TEST_CASE("tied weights count once") {
 }
 
 TEST_CASE("what is unknown makes the totals lower bounds") {
-  const Cost custom = cost(custom_call());
+  const Cost custom = cost(call_of_mylib());
   REQUIRE(custom.gaps.size() == 1);
   CHECK(custom.gaps.front().kind == CostGap::Kind::no_formula);
   CHECK(custom.gaps.front().subject == "mylib.op");
@@ -140,18 +140,17 @@ TEST_CASE("formulas are arithmetic over a call's operands") {
   CHECK(flops_by("max(1, 5, 3) * ceil(log2(9)) * (1 < 2)") == 20);
   CHECK(flops_by("1e30") == std::numeric_limits<std::int64_t>::max());
   for (const char* unfit : {"numel(arg7)", "size(arg0, 2)", "1 / 0", "0 - 1", "weight"})
-    CHECK(cost(custom_call(), {.formulas = {{"mylib.op", unfit}}}).is_lower_bound());
+    CHECK(cost(call_of_mylib(), {.formulas = {{"mylib.op", unfit}}}).is_lower_bound());
 
   CHECK(message_of<QueryError>([] { return flops_by("2 * (3"); }) == Contains("mylib.op: column 7"));
   CHECK(message_of<QueryError>([] { return flops_by("nmel(out)"); }) == Contains("no function 'nmel'"));
   CHECK(message_of<QueryError>([] { return flops_by(std::string(5000, '(')); }) == Contains("too long"));
   CHECK(message_of<QueryError>([] {
-          return cost(graph_of(two_layers), {.formulas = {{"aten.linear", "numel(w)"}}});
+          return cost(graph_of(linear_relu_linear), {.formulas = {{"aten.linear", "numel(w)"}}});
         }) == Contains("its parameters are input, weight, bias"));
-  CHECK(
-      cost(graph_of(two_layers), {.formulas = {{"aten.linear.default", "1"}, {"aten.linear", "9"}}}).flops ==
-      2);
-  CHECK(cost(custom_call(), {.formulas = {{"mylib.other"}}}).notes.front() ==
+  CHECK(cost(graph_of(linear_relu_linear), {.formulas = {{"aten.linear.default", "1"}, {"aten.linear", "9"}}})
+            .flops == 2);
+  CHECK(cost(call_of_mylib(), {.formulas = {{"mylib.other"}}}).notes.front() ==
         Contains("never calls mylib.other"));
 }
 
@@ -163,7 +162,7 @@ TEST_CASE("files of formulas and of times name their mistakes") {
         Contains("flop"));
   CHECK(message_of<InputError>([] { return parse_formulas(R"({"operators": {"f": "1 +"}})"); }) ==
         Contains("operators.f"));
-  const Graph graph = graph_of(two_layers);
+  const Graph graph = graph_of(linear_relu_linear);
   CHECK(parse_times(R"({"h": 2, "y": 0.5})", graph).back().seconds == 0.5);
   CHECK(parse_times(R"({"nodes": [{"graph": "", "node": "h", "own_seconds": 2}]})", graph).front().seconds ==
         2);

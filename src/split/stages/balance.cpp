@@ -49,6 +49,7 @@ Cut fill_evenly(const Problem& problem, const std::vector<Vertex>& order, std::s
 
 class Balancer {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the answer must be repeatable.
   Balancer(const Problem& problem, std::size_t count, Ticks good_enough, const Cancellation& cancellation)
       : problem_(problem),
         predecessors_(problem.successors.reversed()),
@@ -162,7 +163,7 @@ class Balancer {
   Ticks bound_;
   Ticks good_enough_;
   Cut best_;
-  std::mt19937 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the answer must be repeatable.
+  std::mt19937 random_;
 };
 
 }  // namespace
