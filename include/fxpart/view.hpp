@@ -7,6 +7,7 @@
 #include "fxpart/context.hpp"
 #include "fxpart/quant.hpp"
 #include "fxpart/source.hpp"
+#include "fxpart/stages.hpp"
 #include "fxpart/support.hpp"
 
 namespace FXPART_EXPORT fxpart {
@@ -27,13 +28,17 @@ struct ViewOptions {
   bool lines = false;
   /// An earlier export. The page marks what has changed since, and also draws the calls that are gone.
   std::optional<Graph> before{};
+  /// These three are results for the same graph. A cost gives overlays for flops, weights and memory.
+  std::optional<Cost> cost{};
+  std::optional<std::vector<CallTime>> times{};
+  std::optional<Stages> stages{};
 };
 
 /// Whether the library was built with the viewer, which takes Node.js.
 bool has_viewer();
 
 /// One self-contained page that shows the graph and works offline. Throws Error, saying how to get the
-/// viewer, unless `has_viewer()`.
+/// viewer, unless `has_viewer()`, and QueryError for a result of another graph.
 std::string to_html(const Graph& graph, const ViewOptions& options = {}, const Context& context = {});
 
 }  // namespace FXPART_EXPORT fxpart

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from . import _native
+from ._costs import Cost, Times, encode_times
 from ._graph import GraphLike, Nodes, converted, load, members, output_path
 from ._matches import encode_preset
 from ._options import Config, Filter, N, Path, Source, by_text, check_count, encode_config, several
 from ._results import Region, Report, StateTotal
+from ._stages import Stages
 
 __all__ = [
     "CallTree",
@@ -163,15 +165,21 @@ def view(
     title: str | None = None,
     lines: bool = False,
     before: GraphLike[Any] | Path | None = None,
+    cost: Cost[N] | None = None,
+    times: Times[N] | None = None,
+    stages: Stages[N] | None = None,
 ) -> Page:
     """The page of `fxpart view`, for a graph or a file.
 
     Each of `sources`, `pattern`, `preset` and `support` (a file or a dictionary) adds an overlay. `filter_fn` applies
     to the first three. `lines` counts by source line what the first of these finds, or else all calls. `before` is an
-    earlier export to compare with.
+    earlier export to compare with. `cost` and `stages` are what those functions gave for the same graph, and `times`
+    are as they take them.
     """
     if callable(support) or not isinstance(pattern, str | None):
         raise TypeError("view takes a pattern as text, and support as a file or a dictionary")
+    if not isinstance(cost, Cost | None) or not isinstance(stages, Stages | None):
+        raise TypeError("view takes the results of fxpart.cost and fxpart.stages, as in cost=fxpart.cost(graph)")
     shown = _opened(graph)
     earlier = None if before is None else _opened(before)
     name = _file_name(shown)
@@ -186,5 +194,8 @@ def view(
         "filter_fn": filter_fn,
         "lines": bool(lines),
         "before": earlier,
+        "cost": cost,
+        "times": encode_times(times),
+        "stages": stages,
     }
     return Page(_native.to_html(shown, options), shown._file)

@@ -44,6 +44,68 @@ py::object neighborhood_of(py::handle owner, py::handle given, std::size_t radiu
   return session.wrap(without_gil([&] { return neighborhood(nodes, radius); }));
 }
 
+std::int64_t count_in(py::handle result, const char* field) {
+  return result.attr(field).cast<std::int64_t>();
+}
+
+CostGap::Kind gap_kind_named(const std::string& name) {
+  for (int number = 0; number <= static_cast<int>(CostGap::Kind::hidden_weights); ++number) {
+    if (const auto kind = static_cast<CostGap::Kind>(number); to_string(kind) == name) return kind;
+  }
+  throw QueryError(name + " is no kind of gap in a cost");
+}
+
+/// This and `shown_stages` take back from a dataclass what the page shows of it.
+Cost shown_cost(const Session& session, py::handle given) {
+  Cost counted{.graph = session.graph(),
+               .peak_bytes = count_in(given, "peak_bytes"),
+               .notes = to_strings(given.attr("notes"))};
+  if (const py::object peak = given.attr("peak_node"); !peak.is_none())
+    counted.peak_node = session.node(peak);
+  for (const py::handle tensor : given.attr("peak_tensors"))
+    counted.peak_tensors.push_back({session.node(tensor.attr("node")), count_in(tensor, "bytes"), {}});
+  for (const py::handle call : given.attr("calls")) {
+    const py::object unknown = call.attr("unknown");
+    counted.calls.push_back({.node = session.node(call.attr("node")),
+                             .flops = count_in(call, "flops"),
+                             .activation_bytes = count_in(call, "activation_bytes"),
+                             .live_bytes = count_in(call, "live_bytes"),
+                             .unknown = {unknown.contains("arithmetic"), unknown.contains("weights"),
+                                         unknown.contains("activations")}});
+  }
+  for (const py::handle gap : given.attr("gaps")) {
+    counted.gaps.push_back({gap_kind_named(gap.attr("kind").cast<std::string>()),
+                            gap.attr("subject").cast<std::string>(), session.nodes(gap.attr("nodes"))});
+  }
+  for (const auto& [symbol, size] : py::dict(given.attr("sizes")))
+    counted.sizes[symbol.cast<std::string>()] = size.cast<std::int64_t>();
+  return counted;
+}
+
+/// Takes a path as bytes, or pairs of a node and its seconds.
+std::vector<CallTime> shown_times(const Session& session, py::handle given) {
+  if (py::isinstance<py::bytes>(given)) return load_times(given.cast<std::string>(), session.graph());
+  std::vector<CallTime> times;
+  for (const py::handle pair : given)
+    times.push_back({session.node(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
+  return times;
+}
+
+Stages shown_stages(const Session& session, py::handle given) {
+  Stages cut{.balance = parse_measure(given.attr("balance").cast<std::string>()),
+             .bottleneck = given.attr("bottleneck").cast<double>(),
+             .lower_bound = given.attr("lower_bound").cast<double>(),
+             .reason = given.attr("reason").cast<std::string>(),
+             .notes = to_strings(given.attr("notes"))};
+  for (const py::handle stage : given.attr("stages")) {
+    cut.stages.push_back({make_region(session.nodes(stage.attr("nodes"))), stage.attr("cost").cast<double>(),
+                          count_in(stage, "flops"), count_in(stage, "weight_bytes"),
+                          count_in(stage, "bytes_in"), count_in(stage, "bytes_out"),
+                          stage.attr("split_point").cast<std::string>()});
+  }
+  return cut;
+}
+
 py::object html_of(py::handle owner, const py::dict& given) {
   const Session session(owner);
   const Filter filter = session.filter(given["filter_fn"]);
@@ -54,6 +116,9 @@ py::object html_of(py::handle owner, const py::dict& given) {
   if (!given["support"].is_none()) options.support = read_support(given["support"]);
   options.lines = given["lines"].cast<bool>();
   if (!given["before"].is_none()) options.before = Session(given["before"]).graph();
+  if (!given["cost"].is_none()) options.cost = shown_cost(session, given["cost"]);
+  if (!given["times"].is_none()) options.times = shown_times(session, given["times"]);
+  if (!given["stages"].is_none()) options.stages = shown_stages(session, given["stages"]);
   return to_str(
       without_gil([&] { return to_html(session.graph(), options, session.context()); }, filter.calls_python));
 }

@@ -2,6 +2,7 @@ view_sources = files(
   'chunks.cpp',
   'comparison.cpp',
   'dead_ends.cpp',
+  'heat_overlays.cpp',
   'node_data.cpp',
   'outline.cpp',
   'overlay_parts.cpp',
@@ -12,6 +13,7 @@ view_sources = files(
   'repeats.cpp',
   'rule_text.cpp',
   'stacks.cpp',
+  'stages_overlay.cpp',
   'view.cpp',
 )
 

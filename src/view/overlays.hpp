@@ -13,6 +13,7 @@
 
 #include "fxpart/view.hpp"
 #include "ops/operators.hpp"
+#include "view/outline.hpp"
 
 namespace fxpart::view {
 
@@ -23,6 +24,28 @@ struct NodeList {
   std::string label{};
   std::vector<Node> nodes{};
   std::string note{};
+  /// In the unit of the overlay's heat.
+  std::optional<std::int64_t> amount{};
+};
+
+/// An amount for every box. That of a node includes the calls that show in its box.
+struct Heat {
+  enum class Unit : std::uint8_t { flops, bytes, nanoseconds };
+
+  Unit unit = Unit::flops;
+  /// By node, and by the outline's group.
+  std::vector<std::int64_t> nodes{};
+  std::vector<std::int64_t> groups{};
+  /// The positions of those that leave out something unknown.
+  std::vector<std::size_t> partial_nodes{};
+  std::vector<std::size_t> partial_groups{};
+};
+
+/// The bytes that are live at each call of the top graph.
+struct Plot {
+  std::vector<Node> nodes{};
+  std::vector<std::int64_t> bytes{};
+  bool is_partial = false;
 };
 
 struct Overlay {
@@ -85,6 +108,8 @@ struct Overlay {
   std::string findings_title{};
   /// What `fxpart sites` counts for the same question. Its label says what these nodes stand for.
   NodeList sited{};
+  std::optional<Heat> heat{};
+  std::optional<Plot> plot{};
 };
 
 /// The nodes by operator, the most frequent first.
@@ -102,6 +127,12 @@ void add_selection(Overlay& overlay, const Graph& graph, const ViewOptions& opti
 
 Overlay quantization_overlay(const Graph& graph, const ViewOptions& options, const Preset& preset,
                              const Context& context);
+
+Overlay stages_overlay(const Graph& graph, const Stages& cut);
+
+/// Flops, weights and memory if the options have a cost, and time if they have times.
+std::vector<Overlay> make_heat_overlays(const Graph& graph, const Outline& outline,
+                                        const ViewOptions& options, const Context& context);
 
 /// One for each of the sources, the pattern, the preset, the support rules and the lines that are asked for.
 std::vector<Overlay> make_overlays(const Graph& graph, const ViewOptions& options, const Context& context);

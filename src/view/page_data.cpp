@@ -43,12 +43,22 @@ Json group_json(const Group& group, const NodeIds& ids) {
 
 Json lists_json(const std::vector<NodeList>& lists, const NodeIds& ids) {
   Json json = Json::array();
-  for (const auto& [label, nodes, note] : lists) {
+  for (const auto& [label, nodes, note, amount] : lists) {
     if (nodes.empty()) continue;
     json.push_back({{"label", printable(label)}, {"nodes", ids.list(nodes)}});
     set_text(json.back(), "note", note);
+    if (amount) json.back()["amount"] = *amount;
   }
   return json;
+}
+
+Json heat_json(const Heat& heat) {
+  constexpr std::array units{"flops", "bytes", "nanoseconds"};
+  return {{"unit", units.at(static_cast<std::size_t>(heat.unit))},
+          {"nodes", heat.nodes},
+          {"groups", heat.groups},
+          {"partialNodes", heat.partial_nodes},
+          {"partialGroups", heat.partial_groups}};
 }
 
 Json overlay_json(const Overlay& overlay, const NodeIds& ids) {
@@ -88,6 +98,10 @@ Json overlay_json(const Overlay& overlay, const NodeIds& ids) {
   }
   for (const auto& [reason, nodes] : overlay.reasons)
     json["reasons"].push_back({{"label", printable(reason)}, {"nodes", ids.list(nodes)}});
+  if (overlay.heat) json["heat"] = heat_json(*overlay.heat);
+  if (const std::optional<Plot>& plot = overlay.plot)
+    json["plot"] = {
+        {"nodes", ids.list(plot->nodes)}, {"bytes", plot->bytes}, {"isPartial", plot->is_partial}};
   return json;
 }
 
@@ -137,6 +151,8 @@ std::string page_data(const Graph& graph, const ViewOptions& options, const Cont
     removed = std::move(comparison.removed);
     put_back(outline, removed);
   }
+  std::ranges::move(make_heat_overlays(graph, outline, options, context), std::back_inserter(overlays));
+  if (options.stages) overlays.push_back(stages_overlay(graph, *options.stages));
 
   const std::string& title = options.title.empty() ? graph.provenance().model : options.title;
   Json page{{"title", title.empty() ? "Graph" : printable(title)},

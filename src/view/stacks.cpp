@@ -73,13 +73,12 @@ void Stacks::add_group_lines(const Outline& outline, std::span<Json> groups) {
       for (const Item& item : group.items) stack.add(item.node ? stack_of(item.node) : stacks[item.group]);
     }
     const FrameRules& rules = context_.rules.frames;
-    if (const Frame* site = last_model_frame(stack.first.first(stack.shared), rules)) {
+    if (const Frame* site = last_model_frame(stack.first.first(stack.shared), rules))
       groups[index]["site"] = add_frame(*site);
-      continue;
-    }
-    const auto start = std::ranges::find_if(
-        stack.first, [&](const Frame& frame) { return !rules.is_framework(frame.file); });
-    if (start != stack.first.end()) groups[index]["start"] = add_frame(*start);
+    const std::span<const Frame> inner = stack.first.subspan(stack.shared);
+    const auto start =
+        std::ranges::find_if(inner, [&](const Frame& frame) { return !rules.is_framework(frame.file); });
+    if (start != inner.end()) groups[index]["start"] = add_frame(*start);
   }
 }
 

@@ -17,8 +17,8 @@ class Stacks {
 
   /// The position of the node's trace, which is kept line for line, whatever its form.
   std::size_t add_trace(Node node);
-  /// Gives each group the innermost line of model code under which all of it runs. If there is none, it gets
-  /// the line at which it starts. `groups` is parallel to the outline's.
+  /// Gives each group the innermost line of model code under which all of it runs, and the line below that at
+  /// which it starts. `groups` is parallel to the outline's.
   void add_group_lines(const Outline& outline, std::span<Json> groups);
   void move_tables_to(Json& page);
 

@@ -74,6 +74,33 @@ class View(CommandTest):
                 self.assertEqual(shown, [(f"{site['file']}:{site['line']}", site["count"]) for site in sites])
                 self.assertTrue(sites)
 
+    def test_the_options_of_cost_and_stages_become_overlays(self):
+        def overlays(file, *options):
+            return {
+                each["id"]: each for each in data_of(self.run_fxpart("view", file, *options, "-o", "-")[0])["overlays"]
+            }
+
+        dynamic, shape = fixture("dynamic.core"), ["--shape", "input=8,3,2"]
+        flops = overlays(dynamic, *shape)["flops"]
+        self.assertEqual(flops["heat"]["groups"][0], self.ask("cost", dynamic, *shape)["flops"])
+        self.assertEqual(flops["heat"]["groups"][0], 2 * overlays(dynamic, "--cost")["flops"]["heat"]["groups"][0])
+        cut = [
+            "-k",
+            "2",
+            "--keep",
+            "Residual",
+            "--times",
+            self.write("times.json", {"relu": 1, "relu_1": 1, "linear": 0.5}),
+        ]
+        shown = overlays(EXAMPLE, *cut)
+        self.assertEqual(list(shown), ["time", "stages"])
+        stages = self.ask("stages", EXAMPLE, *cut)["stages"]
+        self.assertEqual(
+            [len(each["nodes"]) for each in shown["stages"]["regions"]], [len(each["nodes"]) for each in stages]
+        )
+        self.assertEqual([each["note"] for each in shown["stages"]["categories"]], ["2.00 s", "500 ms"])
+        self.assertIn("-k", self.refusal("view", EXAMPLE, "--at-modules", "-o", "-"))
+
     def test_json_names_the_file_or_holds_the_page(self):
         file = self.folder / "graph.html"
         self.assertEqual(self.ask("view", EXAMPLE, "-o", file), {"output": str(file)})

@@ -292,6 +292,49 @@ TEST_SUITE("view" * doctest::skip(!has_viewer())) {
     CHECK(data["overlays"][2]["regions"][0]["nodes"].size() == calls_of(graph).size());
   }
 
+  TEST_CASE("the heat of each module and of the whole is the breakdown's") {
+    std::size_t compared = 0;
+    for (const char* name :
+         {"example", "tied.default.torch2.13", "classifier.qdq.torch2.13", "decoder.core.torch2.13",
+          "branching.strict.torch2.13", "looping.default.torch2.13", "layer.subclass.torch2.13"}) {
+      const Graph graph = fixture(name);
+      const Cost counted = cost(graph);
+      const Json data = data_of(graph, {.cost = counted});
+      const auto heat_of = [&](std::size_t group) {
+        std::vector<std::int64_t> amounts;
+        for (const Json& overlay : data["overlays"]) amounts.push_back(overlay["heat"]["groups"][group]);
+        return amounts;
+      };
+      CHECK(heat_of(0) == std::vector{counted.flops, counted.weight_bytes, counted.activation_bytes});
+      CHECK(std::ranges::max(data["overlays"][2]["plot"]["bytes"].get<std::vector<std::int64_t>>()) ==
+            counted.peak_bytes);
+      // The page counts a quantize node in the module that reads it, and the breakdown in none.
+      if (std::string_view(name).starts_with("classifier.qdq")) continue;
+      for (const BreakdownRow& row : break_down(counted).rows) {
+        std::vector<std::size_t> calls;
+        for (std::size_t group = 0; group < data["groups"].size(); ++group) {
+          if (data["groups"][group]["kind"] == "module" && data["groups"][group]["path"] == row.name)
+            calls.push_back(group);
+        }
+        if (calls.size() != 1) continue;
+        const Amounts& sum = row.amounts;
+        CHECK_MESSAGE(
+            heat_of(calls.front()) == std::vector({sum.flops, sum.weight_bytes, sum.activation_bytes}),
+            row.name);
+        ++compared;
+      }
+    }
+    CHECK(compared > 25);
+  }
+
+  TEST_CASE("a result for another graph is refused") {
+    const Graph graph = fixture("example");
+    const Graph other = fixture("decoder.default.torch2.13");
+    CHECK_THROWS_AS(to_html(graph, {.cost = cost(other)}), QueryError);
+    CHECK_THROWS_AS(to_html(graph, {.times = std::vector{CallTime{other.at("linear"), 1}}}), QueryError);
+    CHECK_THROWS_AS(to_html(graph, {.stages = stages(other, {.count = 2})}), QueryError);
+  }
+
   TEST_CASE("markup, control characters and broken UTF-8 are escaped") {
     const ViewOptions options{.title = "</script><!--\x1b[2J\xff"};
     const std::string page = to_html(Graph(), options);

@@ -1,9 +1,8 @@
 #include <filesystem>
 
-#include "command_line.hpp"
+#include "cost_options.hpp"
 #include "fxpart/view.hpp"
 #include "near_sources.hpp"
-#include "session.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -44,6 +43,35 @@ void add_earlier_export(Session& session, ViewOptions& view) {
     view.title = base_name(options.other_file) + " → " + view.title;
 }
 
+bool wants_stages(const Options& options) {
+  return options.stage_count || options.at_modules || !options.cut_globs.empty() ||
+         !(options.max_bytes + options.balance + options.flops_per_second + options.bandwidth).empty();
+}
+
+void add_costs(Session& session, ViewOptions& view) {
+  const Options& options = session.options();
+  const bool has_counting = !options.shapes.empty() || !options.formulas.empty();
+  view.times = given_times(session);
+  if (wants_stages(options)) {
+    StageOptions wanted = stage_options(session);
+    wanted.times = view.times;
+    view.stages = stages(session.graph(), wanted, session.context());
+    Session::note(view.stages->notes);
+  }
+  if (options.flop_share || has_counting) {
+    view.cost = cost(session.graph(), cost_options(session), session.context());
+    Session::note(view.cost->notes);
+  }
+}
+
+/// Beside stages, the options that keep calls together ask for no split.
+bool wants_split_overlay(const Session& session) {
+  const Options& options = session.options();
+  const bool names_support =
+      !options.support.empty() || !options.supported.empty() || !options.unsupported.empty();
+  return session.wants_split() && (names_support || !wants_stages(options));
+}
+
 void run_view(Session& session) {
   const Options& options = session.options();
   ViewOptions view{.sources = session.sources(), .lines = options.stack};
@@ -51,8 +79,9 @@ void run_view(Session& session) {
   if (!view.title.empty() && !options.model.empty()) view.title += ": " + options.model;
   if (!options.pattern.empty()) view.pattern = Pattern::parse(options.pattern);
   if (!options.preset.empty()) view.preset = session.preset();
-  if (session.wants_split()) view.support = session.support_rules();
+  if (wants_split_overlay(session)) view.support = session.support_rules();
   if (!options.other_file.empty()) add_earlier_export(session, view);
+  add_costs(session, view);
   view.filter = session.filter();
   view.filter_name = selection_text(options.selection);
   const std::string page = to_html(session.graph(), view, session.context());
@@ -66,11 +95,16 @@ void add_viewing(CLI::App& app, Options& options) {
   Command view(app, options, "view", run_view, "Write a page that shows the graph, and works offline",
                "  fxpart view model.pt2 -o graph.html\n"
                "  fxpart view model.pt2 -s nn.Linear --preset xnnpack --unsupported aten.gelu -o graph.html\n"
+               "  fxpart view model.pt2 --cost --trace trace.json -k 4 -o graph.html\n"
                "  fxpart view after.pt2 --diff before.pt2 -o changes.html");
   view.reads_graph().selects_modules().takes_marks().takes_frame_rules();
   view.flag("--lines", options.stack,
             "Count by source line what is marked, as 'sites' does, or else all calls");
   view.text("--diff", options.other_file, "FILE", "An earlier export; mark what has changed since");
+  view.flag("--cost", options.flop_share, "Show flops, weights and memory").group("Costs");
+  add_cost_options(view, options);
+  add_time_options(view, options);
+  add_stage_options(view, options);
   view.output("-o,--output", "The page to write, atomically; - for standard output").required();
 }
 

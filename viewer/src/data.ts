@@ -84,7 +84,7 @@ export interface GroupData {
   source?: string;
   call?: NodeId;
   repeats?: number;
-  /** The innermost frame of model code under which all of it runs, or else the one at which it starts. */
+  /** The innermost frame of model code under which all of it runs, and the one below that at which it starts. */
   site?: number;
   start?: number;
 }
@@ -109,6 +109,8 @@ export interface NodeList {
   label: string;
   nodes: NodeId[];
   note?: string;
+  /** In the unit of the overlay's heat. */
+  amount?: number;
 }
 
 export interface CategoryData extends NodeList {
@@ -135,7 +137,7 @@ export interface RegionData {
   continues?: number;
 }
 
-export type Unit = "flops" | "bytes" | "seconds";
+export type Unit = "flops" | "bytes" | "nanoseconds";
 
 /** An amount for each node and each group. A group's is not always the sum of its nodes'. */
 export interface HeatData {

@@ -163,7 +163,7 @@ export class Drawing {
 
     const role = box.opens || box.node === undefined ? "" : this.model.traits(box.node).role;
     const kind = box.opens ? `group ${inner ? "open" : "closed"}` : `node ${role}`;
-    const traits = [box.params.length > 0 && "weighted", box.isRemoved && "gone", !inner && this.colour(box, element)];
+    const traits = [box.params.length > 0 && "weighted", box.isRemoved && "gone", this.colour(placed, element)];
     element.setAttribute("class", ["box", kind, ...traits].filter(Boolean).join(" "));
     appendContent(element, inner ? this.openGroup(placed, inner, corner) : closedFrame(placed, role));
     const [left, right] = [stubRoom(placed.stubs), stubRoom(placed.outlets)];
@@ -182,13 +182,14 @@ export class Drawing {
   }
 
   /** The classes that paint a box. Heat goes by the square root, so that small amounts still show. */
-  private colour(box: Box, element: SVGElement): string | undefined {
-    const amount = this.paint?.heat?.ofBox(box).value;
+  private colour({ box, inner }: Placed, element: SVGElement): string | undefined {
+    const amount = !inner && this.paint?.heat?.ofBox(box).value;
     if (amount) {
       element.style.setProperty("--heat", Math.sqrt(amount / this.hottest).toFixed(3));
       return "marked heated";
     }
-    const tone = box.opens ? this.paint?.holdings(box).tone : this.paint?.marksOf(box.node)[0]?.tone;
+    // The frame of an open higher-order call has the colour of the call itself.
+    const tone = box.opens && !inner ? this.paint?.holdings(box).tone : this.paint?.marksOf(box.node)[0]?.tone;
     return tone && `marked ${tone}`;
   }
 
@@ -197,7 +198,7 @@ export class Drawing {
     const top = Math.max(0, (inner ? HEADER : height) - stubs.length * ROW) / 2;
     return stubs.map((stub, index) => {
       const y = top + (index + 0.5) * ROW;
-      const atBox = clamp(y, 6, height - 6);
+      const atBox = clamp(y, 4, height - 4);
       const [d, tip] =
         kind === "stub"
           ? [`M${-STUB_LEAD} ${y}h8V${atBox}H0`, `0 ${atBox}`]

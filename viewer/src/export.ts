@@ -12,10 +12,11 @@ const LEGEND_ROW = 18;
 const LEGEND_MARGIN = 18;
 
 function legendOf(paint: Paint | undefined): { element: SVGElement; width: number; height: number } {
-  const lines = (paint?.data.categories ?? []).map((category) => ({
-    tone: paint?.toneOf(category) ?? "",
-    text: `${category.label}: ${grouped(paint?.countedNodes(category).length ?? 0)}${category.note ? ` (${category.note})` : ""}`,
-  }));
+  const lines = (paint?.data.categories ?? []).map((category) => {
+    const { label, note, bar } = category;
+    const count = bar === undefined ? `: ${grouped(paint?.countedNodes(category).length ?? 0)}` : "";
+    return { tone: paint?.toneOf(category) ?? "", text: `${label}${count}${note ? ` (${note})` : ""}` };
+  });
   if (paint?.heat)
     lines.unshift({ tone: "heated", text: `${paint.data.title}: ${paint.heat.text(paint.heat.total) || "none"}` });
   const rows = lines.map(({ tone, text }, index) => {

@@ -28,7 +28,7 @@ const AMOUNTS: Record<Unit, (value: number) => string> = {
       ["", "k", "M", "G", "T", "P", "E"].map((prefix) => `${prefix}FLOP`),
     ),
   bytes: byteSize,
-  seconds: (value) => (value === 0 ? "0 s" : scaled(value * 1e9, ["ns", "µs", "ms", "s"])),
+  nanoseconds: (value) => scaled(value, ["ns", "µs", "ms", "s"]),
 };
 
 /** `1.81 GFLOP`. If something unknown is missing from it, `≥ 1.81 GFLOP` or `unknown`. */

@@ -34,9 +34,9 @@ export class Heat {
     return value === 0 && !isPartial ? "" : amountText(this.data.unit, value, isPartial);
   }
 
-  /** With its share of the whole, if both are known. */
+  /** With its share of all that is known. */
   textWithShare(amount: Amount): string {
-    const hasShare = amount.value > 0 && !amount.isPartial && !this.total.isPartial;
+    const hasShare = amount.value > 0;
     return `${this.text(amount)}${hasShare ? ` · ${percentText(amount.value / this.total.value)}` : ""}`;
   }
 

@@ -18,8 +18,11 @@ function heatScale(): Child {
 /** The colours come first, since a small window may show little else. */
 export function legend(paint: Paint, finder: Finder): Child {
   const { title, summary, asked, categories, findings, findingsTitle, notes } = paint.data;
-  const findingLine = ({ label, nodes, note }: NodeList) =>
-    countLine(() => finder.tour(label, nodes), { label, note, count: nodes.length });
+  const { heat } = paint;
+  const findingLine = ({ label, nodes, note, amount }: NodeList) => {
+    const size = amount === undefined ? undefined : heat?.text({ value: amount, isPartial: false });
+    return countLine(() => finder.tour(label, nodes), { label, note: note ?? size, count: nodes.length });
+  };
   const categoryLine = (category: CategoryData) => {
     const { label, note, bar, tone } = category;
     const nodes = paint.countedNodes(category);
@@ -29,9 +32,9 @@ export function legend(paint: Paint, finder: Finder): Child {
   const rule = ([label, text]: [string, string]) => factList([[label, nameView(text, LONGEST_RULE)]]);
   return html("details", { open: "" }, [
     html("summary", {}, html("h2", {}, title)),
-    paint.heat && heatScale(),
+    heat && heatScale(),
     html("div", { class: "entries" }, abridged(categories, categoryLine, MOST_CATEGORIES)),
-    factList(summary),
+    factList([["Total", heat && (heat.text(heat.total) || "none")], ...summary]),
     html("div", { class: "asked" }, abridged(asked, rule, MOST_FINDINGS)),
     notes.map((note) => html("p", { class: "remark" }, note)),
     section(

@@ -102,7 +102,8 @@ function connectWhereabouts(viewer: Viewer): void {
 function start(): void {
   const data = JSON.parse(byId("data", HTMLScriptElement).text) as PageData;
   document.title = `${data.title} · fxpart`;
-  byId("title", HTMLElement).textContent = data.title;
+  const heading = byId("title", HTMLElement);
+  heading.textContent = heading.title = data.title;
   const canvas = byId("canvas", SVGSVGElement);
   const viewer = new Viewer(new Model(data), canvas, byId("stage", SVGGElement));
   const finder = new Finder(viewer);

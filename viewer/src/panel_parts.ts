@@ -42,7 +42,7 @@ export function dim(text: string): Child {
   return text !== "" && html("span", { class: "dim" }, text);
 }
 
-/** A line that leads to the nodes that it counts. */
+/** A line that leads to the nodes that it counts. A bar takes the place of the count. */
 export function countLine(
   onClick: () => void,
   {
@@ -63,8 +63,9 @@ export function countLine(
       nameView(label, 2 * LONGEST_NAME),
       note && [" ", html("small", {}, nameView(note))],
     ),
-    bar !== undefined && html("span", { class: `meter ${swatch ?? ""}` }, html("i", { style: `width: ${100 * bar}%` })),
-    html("span", { class: "count" }, grouped(count)),
+    bar === undefined
+      ? html("span", { class: "count" }, grouped(count))
+      : html("span", { class: `meter ${swatch ?? ""}` }, html("i", { style: `width: ${100 * bar}%` })),
   );
 }
 

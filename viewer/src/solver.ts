@@ -33,6 +33,12 @@ export interface Solution {
   courses: Course[];
 }
 
+/** One arc from the first of two nodes to the second, which is most pieces of most models. */
+const STEP: Solution = {
+  centers: [0, 2].map((band) => ({ x: 0, band })),
+  courses: [{ spots: [{ x: 0, band: 1 }], label: 0 }],
+};
+
 export class Solver {
   private readonly known = new Map<string, Solution>();
 
@@ -48,7 +54,10 @@ export class Solver {
         nodes: nodes.slice(first, last + 1),
         arcs: own.map(([, arc]) => ({ ...arc, from: arc.from - first, to: arc.to - first })),
       };
-      const piece = entry(this.known, JSON.stringify(problem), () => runDagre(problem.nodes, problem.arcs));
+      const isStep = problem.nodes.length === 2 && problem.arcs.length === 1 && problem.arcs[0]?.from === 0;
+      const piece = isStep
+        ? STEP
+        : entry(this.known, JSON.stringify(problem), () => runDagre(problem.nodes, problem.arcs));
       const start = at(piece.centers, 0);
       const joint = solution.centers.pop() ?? start;
       const moved = ({ x, band }: Spot) => ({ x: x - start.x + joint.x, band: band - start.band + joint.band });

@@ -11,7 +11,7 @@ import { fitted, TAG } from "./text";
 import type { Wire } from "./wiring";
 
 export const STUB_LEAD = 20;
-const LONGEST_NAME = 150;
+const LONGEST_NAME = 190;
 const SHORTEST_RUN = 4;
 
 export interface Stub {

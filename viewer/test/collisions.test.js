@@ -38,6 +38,7 @@ suite("collisions", {
   async "exported models, with the tags of overlays"(session) {
     await check(session, 1, fixture("classifier.partial"), "--preset", "xnnpack");
     await check(session, 2, fixture("decoder.default"), "-s", "linear,mul,Norm");
+    await check(session, 8, fixture("classifier.qdq"), "--cost");
     await check(session, 3, fixture("branching.strict"), ...SPLIT);
     await check(session, 4, fixture("looping.default"));
     await check(session, 5, fixture("revised.default"), "--diff", EXAMPLE);

@@ -31,6 +31,7 @@ suite("details", {
       await details(page),
       new RegExp(`source line models\\.py:${line} in forward features = self\\.block`, "i"),
     );
+    assert.match(await details(page), /starts at models\.py:\d+ in forward y = self\.act\(self\.norm/i);
   },
 
   async "a call with several results lists them"(session) {
@@ -49,7 +50,7 @@ suite("details", {
       call("z", "relu.default", ["y"], block),
       output("z"),
     ];
-    const page = await session.open(nodes, "--preset", "xnnpack", "--unsupported", "aten.relu");
+    const page = await session.open(nodes, "--preset", "xnnpack", "--unsupported", "aten.relu", "--cost", "-k", "2");
     for (const overlay of await page.locator("#overlays button").allTextContents()) {
       await chooseOverlay(page, overlay);
       for (const query of ["block", "y", "block.weight", ""]) {

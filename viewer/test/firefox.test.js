@@ -33,6 +33,17 @@ const tests = {
     assert.deepEqual((await collisions(page)).found, []);
   },
 
+  async "shows heat, the table of modules and the plot of memory"(session) {
+    const page = await session.open(EXAMPLE, "--cost");
+    await chooseOverlay(page, "Memory");
+    assert.ok((await labels(page, ".box.heated")).includes("block"));
+    await page.locator("#plot svg").click({ position: { x: 3, y: 20 } });
+    assert.equal(await selected(page), "conv2d");
+    await press(page, "m");
+    await page.locator("#modules").getByText("head.2").click();
+    assert.equal(await selected(page), "linear_1");
+  },
+
   async "shows a diff and counts by line"(session) {
     const page = await session.open(fixture("revised.default"), "--diff", EXAMPLE, "--lines");
     await chooseOverlay(page, "Diff");

@@ -92,6 +92,12 @@ suite("overlays", {
     assert.match(await details(page), /^dequantize_per_tensor\S* .* Why it fell back/);
   },
 
+  async "a higher-order call that fell back is orange when it is open too"(session) {
+    const page = await session.open(fixture("branching.strict"), "--unsupported", "aten.cos");
+    await press(page, "e");
+    assert.deepEqual(await labels(page, ".open.tone-alert"), ["cond"]);
+  },
+
   async "partitions that meet differ in colour, however many lie between them in order"(session) {
     const nodes = [input("x")];
     for (let index = 0; index < 30; index++) {
