@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "fxpart/match.hpp"
 #include "match/pattern_node.hpp"
@@ -65,12 +66,11 @@ class DeadEndFinder {
     std::ranges::copy(part.sources, std::back_inserter(this_or_later.sources));
     this_or_later.calls.push_back(&own);
 
-    const std::vector<Match>& calls = calls_of(part.sources);
-    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    for (const Match& call : std::views::reverse(calls_of(part.sources))) {
       context_.cancellation.poll();
       const Progress progress =
-          progress_of(*call, part.count == PatternPart::Count::repeated ? this_or_later : readers);
-      for (const Node node : call->nodes) {
+          progress_of(call, part.count == PatternPart::Count::repeated ? this_or_later : readers);
+      for (const Node node : call.nodes) {
         keep_further(own, node, progress);
         keep_further(furthest_, node, progress);
       }

@@ -196,7 +196,7 @@ TEST_SUITE("view" * doctest::skip(!has_viewer())) {
                !is_followed_by(node, {"aten.add.Tensor", "aten.relu.default"})) ||
               (node.target() == "aten.add.Tensor" && !is_followed_by(node, {"aten.relu.default"}));
           CHECK_MESSAGE((is_dead_end ? shown.ends_with(", not add") || shown.ends_with(", not relu")
-                                     : shown == explanation.miss->reason),
+                                     : shown == explanation.miss.value_or(Miss{}).reason),
                         shown);
           dead_ends += is_dead_end ? 1 : 0;
           ++compared;
