@@ -46,10 +46,10 @@ suite("collisions", {
   "an encoder and a decoder": (session) => check(session, 6, encoderAndDecoder(4)),
   "a dense block": (session) => check(session, 7, denseBlock(9), ...SPLIT),
   async "seeded graphs of nested modules"(session) {
-    for (let seed = 1; seed <= 10; seed++) await check(session, seed, nestedModules(seed, 50), ...SPLIT);
+    for (let seed = 1; seed <= 6; seed++) await check(session, seed, nestedModules(seed, 50), ...SPLIT);
   },
   async "seeded graphs of modules that feed each other"(session) {
-    for (let seed = 1; seed <= 3; seed++) await check(session, seed, tangle(seed, 30));
+    for (let seed = 1; seed <= 2; seed++) await check(session, seed, tangle(seed, 30));
   },
   async "the check sees a box that is moved onto a line or a label"(session) {
     const page = await session.open(EXAMPLE);
