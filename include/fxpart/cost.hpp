@@ -50,7 +50,7 @@ struct CallCost {
   std::int64_t activation_bytes = 0;
   /// Those of the graphs that it runs.
   std::int64_t nested_flops = 0;
-  /// The state that it reads itself.
+  /// The state that it reads, also through views, casts and quantization.
   std::int64_t weight_bytes = 0;
   /// The most that the results of its own graph's calls hold while it runs, its nested graphs included.
   std::int64_t live_bytes = 0;
@@ -82,6 +82,8 @@ struct LiveTensor {
   std::int64_t bytes = 0;
   /// The last node that reads it or a view of it.
   Node last_reader;
+  /// Those of `node`, as numbers. Empty if they are unknown.
+  std::vector<std::int64_t> sizes{};
 };
 
 /// One run of a graph. It keeps the graph alive. A count that would overflow stops at the largest value.

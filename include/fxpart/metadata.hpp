@@ -156,6 +156,8 @@ struct Provenance {
   std::vector<TrainingOutput> training_outputs{};
   /// Sorted by expression.
   std::vector<SizeRange> ranges{};
+  /// Further conditions on the inputs, in Python: `L['x'].size()[0] % 2 == 0`.
+  std::vector<std::string> guards{};
 
   /// Whether an earlier PyTorch than this release wrote the graph. Unset if that is unknown.
   [[nodiscard]] std::optional<bool> predates(int major_version, int minor_version) const;

@@ -61,6 +61,7 @@ class LiveTensor(Generic[N]):
     node: N
     bytes: int
     last_reader: N
+    shape: tuple[int, ...]
 
 
 @dataclass

@@ -54,7 +54,9 @@ py::object cost_of(py::handle owner, py::handle counting, const std::string& by,
     report.breakdown = break_down(report.cost, grouping, session.context());
     return report;
   };
-  return session.report(without_gil(count, filter.calls_python));
+  CostReport report = without_gil(count, filter.calls_python);
+  warn(report.cost.notes);
+  return session.report(std::move(report));
 }
 
 py::object flop_share_of(py::handle owner, py::handle counting, py::handle given) {
@@ -78,7 +80,9 @@ py::object stages_of(py::handle owner, py::handle counting, py::handle given) {
                        .cost = read_cost_options(counting)};
   for (const py::handle nodes : given.attr("keep_together"))
     options.keep_together.push_back(make_region(session.nodes(nodes)));
-  return session.report(without_gil([&] { return stages(session.graph(), options, session.context()); }));
+  Stages cut = without_gil([&] { return stages(session.graph(), options, session.context()); });
+  warn(cut.notes);
+  return session.report(std::move(cut));
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ Enum enum_named(std::string_view name, std::span<const char* const> names) {
 
 class RowSummer {
  public:
-  RowSummer(const Cost& cost, const BreakdownOptions& options)
-      : weights_(cost.graph),
+  RowSummer(const Cost& cost, const BreakdownOptions& options, const Context& context)
+      : weights_(cost.graph, context),
         cost_of_(cost.graph.size()),
         counted_in_(cost.graph.size()),
         weighed_in_(weights_.size()) {
@@ -151,7 +151,7 @@ Breakdown break_down(const Cost& cost, const BreakdownOptions& options, const Co
                    .order = options.order.value_or(options.times ? Measure::time : Measure::flops),
                    .has_times = options.times.has_value()};
   if (result.order == Measure::time && !options.times) throw QueryError("there are no times to sort by");
-  RowSummer summer(cost, options);
+  RowSummer summer(cost, options, context);
   std::vector<Node> calls;
   calls.reserve(cost.calls.size());
   for (const CallCost& call : cost.calls) calls.push_back(call.node);

@@ -33,7 +33,7 @@ class CostCounter {
         operators_(graph, context),
         shapes_(graph, options),
         work_(graph, shapes_, options.formulas, context),
-        weights_(graph),
+        weights_(graph, context),
         cost_{graph},
         per_run_(graph.subgraphs().size()) {}
 
@@ -166,8 +166,7 @@ class CostCounter {
 
   void write_notes(const MemoryUse& memory) {
     cost_.notes = shapes_.notes();
-    for (const std::string& op : work_.unused())
-      cost_.notes.push_back(fmt::format("the graph never calls {}, so its formula is unused", op));
+    std::ranges::copy(work_.notes(), std::back_inserter(cost_.notes));
     if (memory.undecided_views > 0 && cost_.peak_bytes > 0) {
       cost_.notes.push_back(
           fmt::format("the graph records no strides for {} of reshape, contiguous or their like, so each "

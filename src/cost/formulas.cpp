@@ -44,20 +44,6 @@ std::string aten_family(const Operator& op) {
   return is_framework_callable(op.name) ? family_of_callable(op.name) : "";
 }
 
-/// A misspelled parameter would make every call unknown.
-void check_parameters(const arithmetic::Term& formula, const Operator& op) {
-  if (op.schema() == nullptr) return;
-  std::vector<std::string> names;
-  for (const SchemaArgument& parameter : op.schema()->arguments) names.push_back(parameter.name);
-  for_each_term(formula, [&](const arithmetic::Term& term) {
-    if (term.kind != arithmetic::Term::Kind::name || is_positional_name(term.name) ||
-        std::ranges::count(names, term.name) > 0)
-      return;
-    throw QueryError(fmt::format("the formula of {} names '{}', and its parameters are {}", op.name,
-                                 term.name, fmt::join(names, ", ")));
-  });
-}
-
 bool is_no_tensor(Node node) {
   return node.value().kind == ValueKind::size || node.value().kind == ValueKind::scalar;
 }
@@ -92,13 +78,46 @@ WorkCounter::WorkCounter(const Graph& graph, const Shapes& shapes, std::span<con
       throw QueryError(fmt::format("the formula of {}: {}", formula->op, error.what()));
     }
     const std::vector<std::size_t> indices = operators_.answering_to(formula->op);
-    if (indices.empty()) unused_.push_back(formula->op);
+    if (indices.empty())
+      notes_.push_back(fmt::format("the graph never calls {}, so its formula is unused", formula->op));
     for (const std::size_t index : indices) {
-      check_parameters(compiled.flops, operators_.all()[index]);
-      check_parameters(compiled.other, operators_.all()[index]);
+      check_parameters(graph, compiled, index);
       rules_[index].formula = compiled;
     }
   }
+}
+
+/// A misspelled parameter would make every call unknown. Without a schema, it may also be one that is left
+/// out.
+void WorkCounter::check_parameters(const Graph& graph, const CompiledFormula& formula, std::size_t index) {
+  const Operator& op = operators_.all()[index];
+  const Schema* schema = rules_[index].twin ? &*rules_[index].twin : op.schema();
+  std::vector<std::string_view> names;
+  const auto add = [&](std::string_view name) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  for (const SchemaArgument& parameter :
+       schema != nullptr ? std::span(schema->arguments) : std::span<const SchemaArgument>())
+    add(parameter.name);
+  for (const Node call : schema != nullptr ? NodeRange() : graph.nodes()) {
+    if (operators_.index(call) != index) continue;
+    std::ranges::for_each(call.arg_names(), add);
+    for (const auto& keyword : op.wrapper ? op.wrapped_arguments(call).kwargs : call.kwargs())
+      add(keyword.first);
+  }
+  const auto check = [&](const arithmetic::Term& term) {
+    if (term.kind != arithmetic::Term::Kind::name || is_positional_name(term.name) ||
+        std::ranges::count(names, term.name) > 0)
+      return;
+    const std::string known =
+        names.empty() ? "known only as arg0, arg1 and so on" : fmt::format("{}", fmt::join(names, ", "));
+    std::string message =
+        fmt::format("the formula of {} names '{}', and its parameters are {}", op.name, term.name, known);
+    if (schema != nullptr) throw QueryError(message);
+    if (std::ranges::count(notes_, message) == 0) notes_.push_back(std::move(message));
+  };
+  for_each_term(formula.flops, check);
+  for_each_term(formula.other, check);
 }
 
 WorkCounter::Rule WorkCounter::built_in_rule(const Operator& op) const {

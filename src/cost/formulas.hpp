@@ -40,8 +40,8 @@ class WorkCounter {
   }
   /// Whether anything says how to count the call.
   [[nodiscard]] bool knows(Node call) const;
-  /// The user's formulas whose operator the graph never calls.
-  [[nodiscard]] const std::vector<std::string>& unused() const { return unused_; }
+  /// What may be a mistake in the user's formulas.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   enum class Kind : std::uint8_t { unknown, moves, arithmetic };
@@ -55,12 +55,14 @@ class WorkCounter {
 
   [[nodiscard]] Rule built_in_rule(const Operator& op) const;
 
+  void check_parameters(const Graph& graph, const CompiledFormula& formula, std::size_t index);
+
   const Shapes& shapes_;
   const Context& context_;
   Operators operators_;
   /// By operator.
   std::vector<Rule> rules_;
-  std::vector<std::string> unused_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace fxpart

@@ -145,7 +145,8 @@ class MemoryTracker {
     for (const Node node : peak.node.subgraph().nodes) {
       const bool is_made = within != nullptr ? node.producer() < peak.node : node.producer() <= peak.node;
       if (bytes_[node.index()] > 0 && is_made && last_reader_[node.index()] >= peak.node)
-        peak.tensors.push_back({node, bytes_[node.index()], last_reader_[node.index()]});
+        peak.tensors.push_back({node, bytes_[node.index()], last_reader_[node.index()],
+                                shapes_[node].sizes.value_or(std::vector<std::int64_t>())});
     }
     if (within == nullptr) return;
     peak.node = within->node;

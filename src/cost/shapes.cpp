@@ -46,6 +46,16 @@ Node input_named(const Graph& graph, std::string_view name) {
   return node && node.op() == Op::placeholder && node.subgraph().parent == nullptr ? node : Node();
 }
 
+/// `batch_ids_0` for `['batch']['ids'][0]`, as export names the inputs that it flattens.
+std::string placeholder_name(std::string_view path) {
+  std::string name;
+  for (const char c : path) {
+    if (text::is_word(c)) name += text::to_lower(c);
+    if ((c == '[' || c == '.') && !name.empty()) name += '_';
+  }
+  return name;
+}
+
 bool has_symbol(const Graph& graph, std::string_view name) {
   const auto mentions = [&](const Dim& dim) {
     return dim.expression.find(name) != text::npos && symbols_in(dim.expression).contains(std::string(name));
@@ -81,6 +91,7 @@ Shapes::Shapes(const Graph& graph, const CostOptions& options)
   if (!is_resized_) return;
   check_given(options);
   check_ranges(options);
+  check_guards();
 }
 
 arithmetic::Number Shapes::value_of(std::string_view expression) const {
@@ -204,6 +215,37 @@ void Shapes::check_ranges(const CostOptions& options) {
     if (condition && value_of(condition.value().expression) == 0)
       throw QueryError(fmt::format("these sizes fail the program's assertion {}",
                                    describe(condition.value().expression, options)));
+  }
+}
+
+std::string Shapes::with_sizes(std::string_view guard) const {
+  constexpr std::string_view size_call = ".size()[";
+  std::string plain;
+  for (std::size_t start = 0; (start = guard.find("L[")) != text::npos;) {
+    const std::size_t call = guard.find(size_call, start);
+    const std::size_t end = guard.find(']', call);
+    if (end == text::npos) break;
+    const Node input = input_named(graph_, placeholder_name(guard.substr(start + 1, call - start - 1)));
+    const arithmetic::Number axis =
+        value_of(guard.substr(call + size_call.size(), end - call - size_call.size()));
+    const auto sizes = input ? (*this)[input].sizes : std::nullopt;
+    if (!sizes || !axis || *axis < 0 || *axis >= static_cast<double>(sizes->size())) break;
+    plain.append(guard.substr(0, start)).append(std::to_string((*sizes)[static_cast<std::size_t>(*axis)]));
+    guard.remove_prefix(end + 1);
+  }
+  return plain.append(guard);
+}
+
+void Shapes::check_guards() {
+  std::vector<std::string_view> unchecked;
+  for (const std::string& guard : graph_.provenance().guards) {
+    const arithmetic::Number holds = value_of(with_sizes(guard));
+    if (holds == 0) throw QueryError(fmt::format("these sizes fail the program's guard {}", guard));
+    if (!holds && guard.find(".size()") != text::npos) unchecked.emplace_back(guard);
+  }
+  if (!unchecked.empty()) {
+    notes_.push_back(fmt::format("the program may refuse these sizes: {} could not be checked, such as {}",
+                                 text::counted(unchecked.size(), "guard"), unchecked.front()));
   }
 }
 

@@ -44,6 +44,9 @@ class Shapes {
   void take_examples();
   void check_given(const CostOptions& options) const;
   void check_ranges(const CostOptions& options);
+  void check_guards();
+  /// The guard with a number in place of each size of an input that is known.
+  [[nodiscard]] std::string with_sizes(std::string_view guard) const;
   [[nodiscard]] std::string describe(std::string_view expression, const CostOptions& options) const;
 
   const Graph& graph_;

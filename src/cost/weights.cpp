@@ -6,6 +6,7 @@
 
 #include "graph/calls.hpp"
 #include "graph/state.hpp"
+#include "ops/operators.hpp"
 #include "support/saturating.hpp"
 
 namespace fxpart {
@@ -25,9 +26,28 @@ bool is_handed_on(Node call, Node state) {
   return false;
 }
 
+/// The calls that read `state`, or the same numbers in another form.
+std::vector<Node> readers_of(Node state, const Operators& operators) {
+  std::vector<Node> readers;
+  for (std::vector<Node> forms{state}; !forms.empty();) {
+    const Node form = forms.back();
+    forms.pop_back();
+    for (const Node user : form.users()) {
+      if (!user.is_call() || is_handed_on(user, form)) continue;
+      readers.push_back(user.producer());
+      const Role role = operators[user.producer()].role;
+      const bool reforms =
+          role == Role::view || role == Role::cast || role == Role::quantize || role == Role::dequantize;
+      if (reforms && !user.is_state() && first_operand(user) == form) forms.push_back(user);
+    }
+  }
+  return readers;
+}
+
 }  // namespace
 
-WeightIndex::WeightIndex(const Graph& graph) {
+WeightIndex::WeightIndex(const Graph& graph, const Context& context) {
+  const Operators operators(graph, context);
   std::unordered_map<std::string_view, Vertex> numbers;
   std::vector<Arc> arcs;
   for (const Node state : graph.nodes()) {
@@ -37,10 +57,7 @@ WeightIndex::WeightIndex(const Graph& graph) {
       const auto [entry, is_new] =
           numbers.try_emplace(stored_name(origin.state()), static_cast<Vertex>(tensors_.size()));
       if (is_new) tensors_.push_back(origin);
-      for (const Node user : state.users()) {
-        if (user.is_call() && !is_handed_on(user, state))
-          arcs.emplace_back(static_cast<Vertex>(user.producer().index()), entry->second);
-      }
+      for (const Node reader : readers_of(state, operators)) arcs.emplace_back(reader.index(), entry->second);
     }
   }
   sort_unique(arcs);

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "fxpart/context.hpp"
 #include "fxpart/graph.hpp"
 #include "support/digraph.hpp"
 
@@ -12,14 +13,15 @@ namespace fxpart {
 /// Numbers a graph's stored tensors, so that tied names and nested graphs' placeholders have one number.
 class WeightIndex {
  public:
-  explicit WeightIndex(const Graph& graph);
+  explicit WeightIndex(const Graph& graph, const Context& context = {});
 
   [[nodiscard]] std::size_t size() const { return tensors_.size(); }
   /// A node that stands for it.
   [[nodiscard]] Node node(Vertex weight) const { return tensors_[weight]; }
   /// 0 if it is unknown.
   [[nodiscard]] std::int64_t bytes(Vertex weight) const { return tensors_[weight].value().bytes(); }
-  /// What a call reads, ascending. A higher-order call leaves out what it only hands to its graphs.
+  /// What a call reads, ascending: directly, or through views, casts and quantization of it. A higher-order
+  /// call leaves out what it only hands to its graphs.
   [[nodiscard]] std::span<const Vertex> read_by(Node call) const {
     return reads_[static_cast<Vertex>(call.index())];
   }

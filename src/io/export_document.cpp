@@ -67,6 +67,8 @@ class DocumentParser {
       has_verifiers_ = true;
     } else if (key == "range_constraints") {
       read_ranges(member);
+    } else if (key == "guards_code" && JsonWalker::first_character(member) == '[') {
+      json_.items(member, [&](Json& item) { provenance.guards.emplace_back(json_.string(item)); });
     } else {
       return false;
     }

@@ -103,7 +103,8 @@ Provenance read_provenance(const JsonField& root) {
                         .schema_version = std::string(root.string_of("schema_version")),
                         .dialect = std::string(root.string_of("dialect")),
                         .training_outputs = read_items(root.find("training_outputs"), read_training_output),
-                        .ranges = read_items(root.find("size_ranges"), read_size_range)};
+                        .ranges = read_items(root.find("size_ranges"), read_size_range),
+                        .guards = root.strings_of("input_guards")};
   if (const auto mutations = root.find("mutations")) {
     auto& declared = provenance.mutations.emplace();
     for (const JsonField& mutation : mutations->items()) {

@@ -161,6 +161,7 @@ std::string to_graph_json(const Graph& graph, const Context& context) {
     if (max) range["max"] = *max;
     head["size_ranges"].push_back(std::move(range));
   }
+  if (!provenance.guards.empty()) head["input_guards"] = provenance.guards;
   std::string text = head.dump();
   text.back() = ',';
   write_subgraph(text, graph, 0, "  ", context.cancellation);

@@ -154,6 +154,7 @@ Program build_piece(const Program& program, const ProgramRoles& roles, PieceLayo
 
   Provenance provenance = graph.provenance();
   provenance.training_outputs.clear();
+  provenance.guards.clear();
   std::vector<DeclaredMutation>& mutations = provenance.mutations.emplace();
   for (const auto& [new_value, target] : layout.updates) {
     const bool is_held = std::ranges::binary_search(layout.held, target);

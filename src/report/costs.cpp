@@ -1,12 +1,14 @@
 // Costs, their breakdowns and stages, as tables and as fields.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "fxpart/fields.hpp"
+#include "graph/calls.hpp"
 #include "report/page.hpp"
 #include "support/text.hpp"
 
@@ -99,6 +101,17 @@ std::vector<bool> choose_rows(const Breakdown& breakdown, TextStyle style, std::
   return is_shown;
 }
 
+/// The table has no row for what the top module does itself, which may be most of the cost.
+void note_calls_outside_modules(Page& page, const Breakdown& breakdown) {
+  const BreakdownRow& root = breakdown.rows.front();
+  if (breakdown.by != Grouping::module || breakdown.rows.size() == 1 || root.nodes.empty()) return;
+  double rest = root.amounts[breakdown.order];
+  for (const BreakdownRow& row : breakdown.rows) rest -= row.depth == 1 ? row.amounts[breakdown.order] : 0;
+  const double fraction = rest / breakdown.whole[breakdown.order];
+  if (fraction >= 0.005)
+    page.line(fmt::format("{} is in no submodule: {}", percentage(fraction), page.names(root.nodes)));
+}
+
 void list_breakdown(Page& page, const Breakdown& breakdown, TextStyle style,
                     std::optional<std::size_t> depth) {
   constexpr std::array details{"class", "", "", "code", "operator", "module"};
@@ -114,6 +127,7 @@ void list_breakdown(Page& page, const Breakdown& breakdown, TextStyle style,
               ">activations", ">calls", details.at(static_cast<std::size_t>(breakdown.by))},
              std::move(rows));
   if (hidden > 0 && !depth) page.line(fmt::format("... and {} smaller (--full lists all)", hidden));
+  note_calls_outside_modules(page, breakdown);
   if (breakdown.rows.front().amounts.unknown.any())
     page.line("+ and ? mark rows of which some cost is unknown");
 }
@@ -154,9 +168,10 @@ void list_peak(Page& page, const Cost& cost, TextStyle style) {
   page.heading(fmt::format("The peak is at {}{}{}", cost.peak_node.qualified_name(),
                            module.empty() ? "" : " in ", module));
   std::vector<Row> rows;
-  for (const auto& [node, bytes, last_reader] : cost.peak_tensors) {
+  for (const auto& [node, bytes, last_reader, sizes] : cost.peak_tensors) {
     if (!style.full && rows.size() == most_tensors) break;
-    rows.push_back({node.qualified_name(), byte_size(bytes), to_string(node.value()),
+    rows.push_back({node.qualified_name(), byte_size(bytes),
+                    fmt::format("{}[{}]", node.value().dtype, fmt::join(sizes, ", ")),
                     std::string(last_reader.name()), std::string(node.module_path())});
   }
   const std::size_t hidden = cost.peak_tensors.size() - rows.size();
@@ -174,14 +189,18 @@ void list_gaps(Page& page, const Cost& cost) {
   page.excerpt({">calls", "reason", "nodes"}, std::move(rows));
 }
 
-/// The modules of a stage's first and last calls. An assertion, which nothing reads, may belong to the next.
+/// The modules of a stage's first and last calls. Assertions and fetched weights may belong to other stages',
+/// and a higher-order call's record is that of its first or last inner call.
 std::string extent_of(const Stage& stage) {
+  std::vector<Node> working;
+  std::ranges::copy_if(stage.nodes, std::back_inserter(working), [](Node call) {
+    return !call.users().empty() && !call.is_state() && !call.is_getitem();
+  });
+  if (working.empty()) working = stage.nodes;
   const auto name_of = [](Node call) {
-    return call.module_path().empty() ? call.name() : call.module_path();
+    return call.module_path().empty() || runs_nested_graph(call) ? call.name() : call.module_path();
   };
-  const auto last = std::find_if(stage.nodes.rbegin(), stage.nodes.rend() - 1,
-                                 [](Node call) { return !call.users().empty(); });
-  return fmt::format("{} to {}", name_of(stage.nodes.front()), name_of(*last));
+  return fmt::format("{} to {}", name_of(working.front()), name_of(working.back()));
 }
 
 std::string distance_from_best(const Stages& cut) {
@@ -276,7 +295,8 @@ fields::Record fields::describe(const Cost& cost) {
                   {graph_of(tensor.node),
                    {"node", tensor.node},
                    {"bytes", tensor.bytes},
-                   {"last_reader", tensor.last_reader}}};
+                   {"last_reader", tensor.last_reader},
+                   {"shape", as_tuple(list_of(tensor.sizes))}}};
   };
   const auto describe_call = [](const CallCost& call) {
     return Record{"CallCost",

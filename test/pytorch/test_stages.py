@@ -35,6 +35,18 @@ class Plans(CostTest):
                     torch.testing.assert_close(chained(*cloned(inputs)), whole(*cloned(inputs)), atol=0, rtol=0)
 
 
+class Blocks(CostTest):
+    def test_a_forward_under_no_grad_says_why_it_cannot_be_cut(self):
+        layers = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 4))
+        model = Function(torch.no_grad()(lambda x: layers(x)))
+        model.layers = layers
+        program = torch.export.export(model, (torch.randn(1, 4),))
+        self.assertIn("run_decompositions", " ".join(fxpart.stages(program, 2).notes))
+        with self.assertRaisesRegex(fxpart.QueryError, "which cannot be cut"):
+            fxpart.stages(program, 2, at_modules=["layers.1"])
+        self.assertEqual(len(fxpart.stages(program.run_decompositions(), 2).stages), 2)
+
+
 class Pipelining(CostTest):
     @classmethod
     def setUpClass(cls):

@@ -108,6 +108,14 @@ TEST_CASE("tied weights count once") {
   CHECK(break_down(cost(graph)).rows.front().amounts.weight_bytes == cost(graph).weight_bytes);
 }
 
+TEST_CASE("a quantized weight counts at the call that uses it") {
+  const Graph graph = fixture("classifier.qdq.torch2.13");
+  const Breakdown by_op = break_down(cost(graph), {.by = Grouping::op});
+  const auto convolutions = std::ranges::find(by_op.rows, "aten.conv2d", &BreakdownRow::name);
+  REQUIRE(convolutions != by_op.rows.end());
+  CHECK(convolutions->amounts.weight_bytes >= 108 + 144 + 16);
+}
+
 TEST_CASE("what is unknown makes the totals lower bounds") {
   const Cost custom = cost(call_of_mylib());
   REQUIRE(custom.gaps.size() == 1);
@@ -142,6 +150,8 @@ TEST_CASE("formulas are arithmetic over a call's operands") {
   for (const char* unfit : {"numel(arg7)", "size(arg0, 2)", "1 / 0", "0 - 1", "weight"})
     CHECK(cost(call_of_mylib(), {.formulas = {{"mylib.op", unfit}}}).is_lower_bound());
 
+  CHECK(cost(call_of_mylib(), {.formulas = {{"mylib.op", "numel(xx)"}}}).notes.front() ==
+        Contains("names 'xx'"));
   CHECK(message_of<QueryError>([] { return flops_by("2 * (3"); }) == Contains("mylib.op: column 7"));
   CHECK(message_of<QueryError>([] { return flops_by("nmel(out)"); }) == Contains("no function 'nmel'"));
   CHECK(message_of<QueryError>([] { return flops_by(std::string(5000, '(')); }) == Contains("too long"));
@@ -192,6 +202,16 @@ TEST_CASE("a dynamic graph is counted at the sizes that it allows") {
   CHECK(message_of<QueryError>([&] { return at({19, 3}); }) == Contains("takes 3 numbers"));
   CHECK(message_of<QueryError>([&] { return cost(graph, {.shapes = {{"z", {1}}}}); }) ==
         Contains("its inputs are: x int8"));
+}
+
+TEST_CASE("a shape is held against the program's guards") {
+  const Graph graph =
+      load_buffer(R"({"input_guards": ["L['a'][0].size()[0] % 4 == 0", "not L['b'].size()[0]"], "nodes": [
+      {"name": "a_0", "op": "placeholder", "value": {"dtype": "int8", "shape": [{"expression": "s0", "example": 8}]}}]})");
+  const Graph saved = load_buffer(to_graph_json(graph));
+  CHECK(cost(saved, {.shapes = {{"a_0", {12}}}}).notes.front() == Contains("1 guard could not be checked"));
+  CHECK(message_of<QueryError>([&] { return cost(saved, {.shapes = {{"a_0", {13}}}}); }) ==
+        Contains("fail the program's guard"));
 }
 
 TEST_CASE("the peak is that of the definition") {

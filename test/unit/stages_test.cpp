@@ -240,6 +240,32 @@ TEST_CASE("stages say what they do not know, and what separate processes would g
   CHECK(stages(Graph(), {.count = 2}).stages.empty());
 }
 
+TEST_CASE("a weight counts in each stage that reads a view of it") {
+  const Graph graph = graph_of(R"(
+    x = input : float32[1, 4]
+    w = parameter(w) : float32[4, 4]
+    v = parameter(v) : float32[4, 4]
+    wt = t(w) : float32[4, 4]
+    a = mm(x, wt) : float32[1, 4]
+    b = mm(a, v) : float32[1, 4]
+    c = mm(b, wt) : float32[1, 4]
+    return c)");
+  CHECK(members(stages(graph, {.max_bytes = 64}).stages) == "wt a | b | c");
+}
+
+TEST_CASE("the inner tensors of a weight travel free") {
+  const Stages cut =
+      stages(fixture("layer.subclass.torch2.13"), {.count = 1, .flops_per_second = 1, .bandwidth = 1});
+  CHECK(cut.stages.front().bytes_in == 0);
+  CHECK(cut.bottleneck == static_cast<double>(cut.stages.front().flops));
+}
+
+TEST_CASE("a write to an input by a later stage gets a note") {
+  const Graph graph = graph_of("x = input\ncache = input\ny = relu(x)\nz = add_.Tensor(cache, y)\nreturn y");
+  CHECK(stages(graph, {.count = 2, .balance = Measure::other_ops}).notes.front() ==
+        Contains("stage 1 writes the input cache"));
+}
+
 TEST_CASE("options that contradict each other are refused") {
   const Graph graph = graph_of(three_blocks);
   const auto refusal = [&](const StageOptions& options) {

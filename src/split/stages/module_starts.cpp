@@ -32,6 +32,17 @@ bool fits_whole(std::string_view glob, std::string_view path) {
          (is_open || path.find('.') == text::npos || !glob_covers(glob, text::qualifier(path)));
 }
 
+/// The call whose graph has a call in a module that the glob covers. Null if there is none.
+Node block_holding(std::span<const Node> calls, std::string_view glob) {
+  const auto is_covered = [&](Node node) { return glob_covers(glob, node.module_path()); };
+  for (const Node call : calls) {
+    for (const Node input : call.inputs()) {
+      if (input.nested() != nullptr && std::ranges::any_of(input.nested()->nodes, is_covered)) return call;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<std::string_view> module_starts(std::span<const Node> calls, std::span<const std::string> globs) {
@@ -56,6 +67,11 @@ std::vector<std::string_view> module_starts(std::span<const Node> calls, std::sp
   for (const std::string& glob : globs) {
     if (std::ranges::any_of(starts, [&](const Start& start) { return fits_whole(glob, start.path); }))
       continue;
+    if (const Node block = block_holding(calls, glob)) {
+      throw QueryError(
+          fmt::format("the modules that fit '{}' lie in the graph that {} runs, which cannot be cut{}", glob,
+                      block.name(), how_to_inline_blocks));
+    }
     std::vector<std::string> paths;
     paths.reserve(starts.size());
     for (const Start& start : starts) paths.emplace_back(start.path);

@@ -61,7 +61,7 @@ StageCosts::StageCosts(const Graph& graph, const StageOptions& options, const Co
       measure_(checked_measure(options)),
       cost_(cost(graph, options.cost, context)),
       shapes_(graph, options.cost),
-      weights_(graph),
+      weights_(graph, context),
       work_(graph.size()),
       flops_(graph.size()) {
   sum_nested_work();
@@ -152,7 +152,7 @@ void StageCosts::add_nets(const StageUnits& units, pipeline::Problem& problem) c
   std::vector<Arc> pins;
   std::vector<Vertex> ends;
   for (const Node value : graph_.top().nodes) {
-    if (!value.is_call()) continue;
+    if (!value.is_call() || value.is_state()) continue;
     ends = {units.unit_of[value.index()]};
     std::int64_t depth = 0;
     for (const Node user : value.users()) {
@@ -200,13 +200,12 @@ Stage StageCosts::stage_of(std::vector<Node> calls) const {
   for (const Node node : stage.nodes) {
     stage.cost += work_[node.index()];
     stage.flops = saturating_add(stage.flops, flops_[node.index()]);
-    if (std::ranges::any_of(node.users(), [&](Node user) { return user.is_call() && !stage.contains(user); }))
+    if (!node.is_state() &&
+        std::ranges::any_of(node.users(), [&](Node user) { return user.is_call() && !stage.contains(user); }))
       transfer(node, stage.bytes_out);
   }
-  for (const auto* read : {&stage.input_nodes, &stage.params}) {
-    for (const Node input : *read) {
-      if (input.is_call()) transfer(input, stage.bytes_in);
-    }
+  for (const Node input : stage.input_nodes) {
+    if (input.is_call()) transfer(input, stage.bytes_in);
   }
   return stage;
 }

@@ -128,6 +128,8 @@ class StageUnitFinder {
         }
       } else if (!node.is_call() || follows_reader_[node.index()]) {
         anchor = first_reader_[node.index()];
+        // One that nothing reads would otherwise take its weight to another stage.
+        if (!anchor && !node.inputs().empty()) anchor = anchor_[node.inputs().front().index()];
       }
       if (!node.is_call()) continue;
       if (!anchor) anchor = node;

@@ -8,6 +8,7 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "split/stages/module_starts.hpp"
 #include "split/stages/stage_costs.hpp"
 #include "support/saturating.hpp"
 #include "support/text.hpp"
@@ -148,7 +149,33 @@ class StageCutter {
                       effects_.unknown_operators().front(),
                       effects_.unknown_operators().size() > 1 ? " and others" : ""));
     }
+    note_large_block();
+    note_written_input();
     note_shared_write();
+  }
+
+  void note_large_block() {
+    const auto work_of = [&](Node node) { return costs_.work()[node.index()]; };
+    const Node dearest = std::ranges::max(graph_.top().nodes, {}, work_of);
+    if (options_.count == 1U || !runs_nested_graph(dearest) || 2 * work_of(dearest) <= result_.bottleneck)
+      return;
+    result_.notes.push_back(fmt::format(
+        "most of the dearest stage is the graph that {} runs, which cannot be cut{}", dearest.name(),
+        dearest.target().find("wrap_with") != text::npos ? how_to_inline_blocks : ""));
+  }
+
+  void note_written_input() {
+    for (const Mutation& mutation : effects_.mutations()) {
+      const auto is_later = [&](Node writer) {
+        return writer.is_call() && writer.subgraph().parent == nullptr && stage_of(writer) > 0;
+      };
+      const auto writer = std::ranges::find_if(mutation.writers, is_later);
+      if (mutation.input.is_state() || writer == mutation.writers.end()) continue;
+      result_.notes.push_back(fmt::format(
+          "stage {} writes the input {}, so its caller sees the change only if the stages run in one process",
+          stage_of(*writer), mutation.input.name()));
+      return;
+    }
   }
 
   /// Stages in one process share their tensors. Those in several have copies, which a write sets apart.
