@@ -35,11 +35,17 @@ needed = {
 if wants_command
   needed += {'CLI11': ['2.1', 'libcli11-dev']}
 endif
+# Recent releases of Meson find Boost only by its compiled libraries, and fxpart needs just the headers.
+has_boost_headers = cpp.compiles('#include <boost/version.hpp>\nstatic_assert(BOOST_VERSION >= 107400);', name: 'Boost headers')
 found = {}
 missing = []
 foreach name, need : needed
   # Their headers count as system headers, so that their warnings are not ours.
-  found += {name: dependency(name, version: '>=' + need[0], include_type: 'system', required: false, allow_fallback: true)}
+  wanted = {'version': '>=' + need[0], 'include_type': 'system', 'required': false}
+  found += {name: dependency(name, allow_fallback: name != 'boost' or not has_boost_headers, kwargs: wanted)}
+  if name == 'boost' and has_boost_headers and not found[name].found()
+    found += {name: declare_dependency()}
+  endif
   if not found[name].found()
     missing += '@0@ @1@ or later (on Debian, @2@)'.format(name, need[0], need[1])
   endif

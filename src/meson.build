@@ -4,6 +4,8 @@ sources = files(
   'support/contraction.cpp',
   'support/digraph.cpp',
   'support/error.cpp',
+  'support/system/files.cpp',
+  'support/system/memory.cpp',
   'support/text.cpp',
   'graph/argument.cpp',
   'graph/assemble.cpp',

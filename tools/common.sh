@@ -65,23 +65,42 @@ build() {
   if [[ -t 2 ]]; then ninja -C "$1" "${@:2}" </dev/null >&2 || exit 2; else quietly ninja -C "$1" "${@:2}"; fi
 }
 
-# Sets torch_python to a Python with PyTorch, torchvision, transformers, torchao and ExecuTorch.
+tally() { python3 "$root/tools/tally.py" "$@"; }
+
+# run_suites DIRECTORY SUITE...
+run_suites() {
+  local suites=("${@:2}")
+  rm -f "$1/meson-logs/testlog.json"
+  meson test -C "$1" --no-rebuild --print-errorlogs "${suites[@]/#/--suite=}" || true
+  tally "$1/meson-logs/testlog.json"
+}
+
+# need_conda NAME PACKAGE...: an environment of conda-forge's packages in the user's cache. Sets conda_prefix.
+need_conda() {
+  local conda
+  conda_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fxpart/$1
+  [[ ! -f $conda_prefix/created ]] || return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    say "install micromamba, mamba or conda, which fetch ${*:2}"
+    exit 2
+  }
+  say "installing ${*:2} in $conda_prefix"
+  rm -rf "$conda_prefix"
+  quietly "$conda" create -y -p "$conda_prefix" -c conda-forge "${@:2}"
+  touch "$conda_prefix/created"
+}
+
+# Sets torch_python to a Python with PyTorch, torchvision, transformers, torchao and ExecuTorch, unless
+# FXPART_TORCH_PYTHON names one.
 need_torch() {
   torch_python=${FXPART_TORCH_PYTHON:-}
   [[ -z $torch_python ]] || return 0
-  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fxpart/torch-2.13 conda
-  torch_python=$prefix/bin/python
-  [[ ! -f $prefix/complete ]] || return 0
-  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-    say "install micromamba, or point FXPART_TORCH_PYTHON at a Python with PyTorch 2.13, torchao and executorch"
-    exit 2
-  }
-  say "installing PyTorch 2.13 (CPU) in $prefix"
-  rm -rf "$prefix"
-  quietly "$conda" create -y -p "$prefix" -c conda-forge python=3.11 pip 'pytorch=2.13.0=cpu*' 'torchvision=0.28.0=cpu*' transformers
+  need_conda torch-2.13 python=3.11 pip 'pytorch=2.13.0=cpu*' 'torchvision=0.28.0=cpu*' transformers
+  torch_python=$conda_prefix/bin/python
+  [[ ! -f $conda_prefix/complete ]] || return 0
   # With their dependencies, these two would replace PyTorch by a CUDA build.
   quietly "$torch_python" -m pip install --no-deps executorch==1.6.0 torchao==0.18.0
   # ExecuTorch's runtime links libcudart, and runs without a GPU.
   quietly "$torch_python" -m pip install expecttest flatbuffers pandas ruamel.yaml tabulate 'nvidia-cuda-runtime==13.*'
-  touch "$prefix/complete"
+  touch "$conda_prefix/complete"
 }

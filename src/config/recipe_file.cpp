@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "config/config_file.hpp"
 #include "edit/expression_tree.hpp"

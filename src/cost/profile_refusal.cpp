@@ -1,6 +1,7 @@
 #include "cost/profile_refusal.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

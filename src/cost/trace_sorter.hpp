@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
@@ -16,6 +14,7 @@
 
 #include "fxpart/cancellation.hpp"
 #include "fxpart/error.hpp"
+#include "support/system/files.hpp"
 
 namespace fxpart {
 
@@ -100,10 +99,9 @@ class SpillingSorter {
   bool refill(Cursor& cursor) const {
     if (cursor.at < cursor.records.size()) return true;
     if (cursor.next == cursor.end) return false;
-    constexpr std::size_t bytes = window_size * sizeof(Record);
     cursor.records.resize(window_size);
-    check(::pread(::fileno(file_.get()), cursor.records.data(), bytes,
-                  static_cast<off_t>(cursor.next * sizeof(Record))) == static_cast<ssize_t>(bytes));
+    check(system::read_at(file_.get(), cursor.next * sizeof(Record),
+                          std::as_writable_bytes(std::span(cursor.records))));
     cursor.next += window_size;
     cursor.at = 0;
     return true;

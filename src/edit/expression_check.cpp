@@ -1,6 +1,7 @@
 // What can be said of an expression before any match is known.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

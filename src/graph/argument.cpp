@@ -1,6 +1,7 @@
 #include "fxpart/argument.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fxpart/graph.hpp"
 

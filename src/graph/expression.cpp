@@ -3,10 +3,10 @@
 // products, which is printed in a fixed order. Nothing is simplified.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <string>
 #include <tuple>
@@ -312,10 +312,9 @@ class Parser {
 
   /// Python's syntax keeps 15 digits of a float, and constructors keep 17.
   Sum number() {
-    double real = 0;
-    const char* const end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), real).ptr;
-    const std::string_view digits(rest_.data(), end);
-    rest_.remove_prefix(digits.size());
+    const std::string_view start = rest_;
+    const double real = text::consume_real(rest_).value_or(0);
+    const std::string_view digits = start.substr(0, start.size() - rest_.size());
     if (text::is_number(digits)) return lone({std::string(digits)});
     const std::string shown = fmt::format("{:.15g}", real);
     return lone({text::is_number(shown) ? shown + ".0" : shown});

@@ -1,6 +1,7 @@
 #include "io/archive_layout.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,17 +1,16 @@
 #include "io/bytes.hpp"
 
 #include <fmt/format.h>
-#include <iconv.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
-#include <new>
+#include <optional>
 #include <system_error>
 
 #include "fxpart/error.hpp"
+#include "support/system/memory.hpp"
 
 namespace fxpart {
 namespace {
@@ -45,37 +44,11 @@ std::string transcode(PaddedText& bytes, Encoding encoding) {
                      fmt::format("truncated: the UTF-{} text ends inside a character", 8 * encoding.unit));
   }
   const std::string name = fmt::format("UTF-{}{}", 8 * encoding.unit, encoding.big_endian ? "BE" : "LE");
-  // No code unit takes more than twice its size in UTF-8.
-  std::string text(2 * bytes.size(), '\0');
-  iconv_t converter = ::iconv_open("UTF-8", name.c_str());
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {  // NOLINT(*-reinterpret-cast)
-    if (errno == ENOMEM) throw std::bad_alloc();
+  std::optional<std::string> text = system::to_utf8({bytes.data(), bytes.size()}, name, encoding.unit);
+  if (!text)
     throw InputError(Kind::unreadable, "",
                      fmt::format("this system cannot read {}; save the file as UTF-8", name));
-  }
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  while (::iconv(converter, &from, &unread, &to, &room) == static_cast<std::size_t>(-1)) {
-    const std::size_t written = "\uFFFD"sv.copy(to, room);
-    to += written;
-    room -= written;
-    from += encoding.unit;
-    unread -= encoding.unit;
-  }
-  ::iconv_close(converter);
-  text.resize(text.size() - room);
-  return text;
-}
-
-/// Faulting in tens of megabytes by small pages takes longer than parsing them.
-void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t huge_page = std::size_t{2} << 20U;
-  if (std::align(huge_page, huge_page, start, size) != nullptr)
-    ::madvise(start, size - (size % huge_page), MADV_HUGEPAGE);
-#endif
+  return std::move(*text);
 }
 
 }  // namespace
@@ -83,7 +56,7 @@ void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
 PaddedText::PaddedText(std::size_t size)
     // NOLINTNEXTLINE(*-avoid-c-arrays)
     : bytes_(std::make_unique_for_overwrite<char[]>(size + padding)), size_(size) {
-  prefer_huge_pages(data(), size);
+  system::prefer_huge_pages(data(), size);
   std::fill_n(data() + size, padding, ' ');
 }
 

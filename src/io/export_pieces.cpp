@@ -1,12 +1,12 @@
 #include "io/export_pieces.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <iterator>
 #include <new>
 #include <utility>
 
 #include "fxpart/error.hpp"
+#include "support/system/memory.hpp"
 #include "support/text.hpp"
 
 namespace fxpart::exported {
@@ -24,18 +24,11 @@ constexpr std::string_view between_nodes = R"(, {"target": )";
 constexpr std::string_view start_of_nested_graph = R"({"as_graph": {"name": ")";
 constexpr std::string_view after_tensor_name = R"(": {"dtype": )";
 
-/// As `text.find`, which stops at each occurrence of the marker's first character and is far slower on JSON.
-std::size_t find_marker(std::string_view text, std::string_view marker, std::size_t from) {
-  if (from >= text.size()) return text::npos;
-  const void* found = ::memmem(text.data() + from, text.size() - from, marker.data(), marker.size());
-  return found != nullptr ? static_cast<std::size_t>(static_cast<const char*>(found) - text.data())
-                          : text::npos;
-}
-
 std::size_t find_last_marker(std::string_view text, std::string_view marker) {
   for (std::size_t end = text.size(); end > 0; end -= std::min(end, piece_size)) {
     const std::string_view block = text.substr(0, end + marker.size());
-    if (find_marker(block, marker, end - std::min(end, piece_size)) != text::npos) return block.rfind(marker);
+    if (system::find_marker(block, marker, end - std::min(end, piece_size)) != text::npos)
+      return block.rfind(marker);
   }
   return text::npos;
 }
@@ -44,9 +37,9 @@ std::size_t find_last_marker(std::string_view text, std::string_view marker) {
 std::size_t skip_nested_graph(std::string_view text, std::size_t start) {
   std::size_t at = start + 1;
   for (std::size_t open_graphs = 1; open_graphs > 0; --open_graphs) {
-    const std::size_t end = find_marker(text, end_of_nodes, at);
+    const std::size_t end = system::find_marker(text, end_of_nodes, at);
     if (end == text::npos) return text.size();
-    while ((at = find_marker(text.substr(0, end), start_of_nested_graph, at)) != text::npos) {
+    while ((at = system::find_marker(text.substr(0, end), start_of_nested_graph, at)) != text::npos) {
       ++open_graphs;
       ++at;
     }
@@ -58,16 +51,16 @@ std::size_t skip_nested_graph(std::string_view text, std::size_t start) {
 std::vector<std::size_t> cuts_between_nodes(std::string_view text, Brackets nodes) {
   text = text.substr(0, nodes.close);
   std::vector<std::size_t> cuts;
-  std::size_t nested = find_marker(text, start_of_nested_graph, nodes.open);
-  std::size_t cut = find_marker(text, between_nodes, nodes.open + piece_size);
+  std::size_t nested = system::find_marker(text, start_of_nested_graph, nodes.open);
+  std::size_t cut = system::find_marker(text, between_nodes, nodes.open + piece_size);
   while (cut != text::npos) {
     if (nested < cut) {
       const std::size_t after = skip_nested_graph(text, nested);
-      nested = find_marker(text, start_of_nested_graph, after);
-      if (cut < after) cut = find_marker(text, between_nodes, after);
+      nested = system::find_marker(text, start_of_nested_graph, after);
+      if (cut < after) cut = system::find_marker(text, between_nodes, after);
     } else {
       cuts.push_back(cut);
-      cut = find_marker(text, between_nodes, cut + piece_size);
+      cut = system::find_marker(text, between_nodes, cut + piece_size);
     }
   }
   return cuts;
@@ -77,7 +70,7 @@ std::vector<std::size_t> cuts_between_tensors(std::string_view text, Brackets te
   text = text.substr(0, tensors.close);
   std::vector<std::size_t> cuts;
   for (std::size_t from = tensors.open + piece_size; from < text.size();) {
-    const std::size_t name_end = find_marker(text, after_tensor_name, from);
+    const std::size_t name_end = system::find_marker(text, after_tensor_name, from);
     if (name_end == text::npos) break;
     const std::size_t comma = text.substr(from, name_end - from).rfind(", \"");
     if (comma != text::npos) cuts.push_back(from + comma);
@@ -96,7 +89,7 @@ Limits limits_for_piece(Limits limits) {
 
 std::optional<BulkLayout> BulkLayout::find(std::string_view text) {
   if (text.size() < least_size_to_cut) return std::nullopt;
-  const std::size_t nodes = find_marker(text, start_of_nodes, 0);
+  const std::size_t nodes = system::find_marker(text, start_of_nodes, 0);
   const std::size_t nodes_close = find_last_marker(text, end_of_nodes);
   const std::size_t tensors_close = find_last_marker(text, end_of_tensors);
   if (nodes >= nodes_close || nodes_close >= tensors_close || tensors_close == text::npos)

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <exception>
 #include <span>
 #include <utility>
@@ -216,11 +216,9 @@ class Reader {
     if (const auto entries = field.find("dict")) return Argument::dict(read_entries(*entries));
     const auto real = field.find("float");
     if (!real) field.expected(R"(an object with "node", "literal", "float" or "dict")");
-    double value = 0;
-    const std::string_view text = real->string();
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc{} || end != text.data() + text.size()) real->expected(R"("inf", "-inf" or "nan")");
-    return value;
+    const std::optional<double> value = text::to_real(real->string());
+    if (!value) real->expected(R"("inf", "-inf" or "nan")");
+    return *value;
   }
 
   Argument::List read_list(const std::optional<JsonField>& list) {

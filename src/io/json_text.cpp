@@ -45,7 +45,7 @@ StrictText make_strict(std::string_view original) {
     }
     const std::string_view word = original.substr(at, original.find_first_of(" \t\r\n,:[]{}\"", at) - at);
     if (text::is_one_of(word, {"Infinity", "-Infinity", "NaN"})) {
-      std::from_chars(word.data(), word.data() + word.size(), strict.non_finite[numbers++]);
+      strict.non_finite[numbers++] = text::to_real(word).value_or(0);
       strict.text.replace(at, word.size(), fmt::format("{:<{}}", 0, word.size()));
     } else if (!word.empty() && (text::is_digit(word.front()) || word.front() == '-')) {
       ++numbers;

@@ -2,21 +2,16 @@
 
 // Output that is too large to hold in memory, and that is still whole or absent.
 
-#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
-#include <string_view>
 
 #include "fxpart/io.hpp"
+#include "support/system/files.hpp"
 
 namespace fxpart {
 
-/// Writes a whole file, given the descriptor of an empty one. It throws std::system_error if that fails.
-using Producer = std::function<void(int descriptor)>;
-
-/// Throws std::system_error.
-void write_at(int descriptor, std::uint64_t offset, std::string_view content);
+using system::Producer;
 
 /// As `write_file`, but only for a regular file. Waiting for the disk can take longer than the writing, so
 /// this and `write_folder` wait only if they replace something, which a power cut could lose.

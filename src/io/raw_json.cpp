@@ -1,5 +1,7 @@
 #include "io/raw_json.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "io/json_value.hpp"

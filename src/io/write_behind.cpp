@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/output_file.hpp"
+#include "support/system/files.hpp"
 
 namespace fxpart {
 
@@ -10,7 +10,7 @@ void WriteBehind::write(std::string_view bytes) {
   if (position_ < start_) {
     const std::string_view earlier = bytes.substr(0, static_cast<std::size_t>(start_ - position_));
     wait();
-    write_at(descriptor_, position_, earlier);
+    system::write_at(descriptor_, position_, earlier);
     position_ += earlier.size();
     bytes.remove_prefix(earlier.size());
     if (bytes.empty()) return;
@@ -23,13 +23,13 @@ void WriteBehind::write(std::string_view bytes) {
   wait();
   in_flight_.swap(gathered_);
   gathered_.clear();
-  flight_ = std::async([this, start = start_] { write_at(descriptor_, start, in_flight_); });
+  flight_ = std::async([this, start = start_] { system::write_at(descriptor_, start, in_flight_); });
   start_ += in_flight_.size();
 }
 
 void WriteBehind::finish() {
   wait();
-  write_at(descriptor_, start_, gathered_);
+  system::write_at(descriptor_, start_, gathered_);
 }
 
 void WriteBehind::wait() {

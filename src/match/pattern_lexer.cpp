@@ -79,12 +79,10 @@ std::optional<Argument> constant_in(const Token& token, const std::string& patte
   if (token.kind != Token::Kind::number && !(is_name && text::is_one_of(token.text, {"inf", "nan"})))
     return std::nullopt;
   const char* const end = token.text.data() + token.text.size();
-  const auto parses = [&](auto& value) {
-    const auto [stop, error] = std::from_chars(token.text.data(), end, value);
-    return stop == end && error == std::errc{};
-  };
-  if (std::int64_t integer = 0; parses(integer)) return integer;
-  if (double real = 0; parses(real)) return real;
+  std::int64_t integer = 0;
+  const auto [stop, error] = std::from_chars(token.text.data(), end, integer);
+  if (stop == end && error == std::errc{}) return integer;
+  if (const std::optional<double> real = text::to_real(token.text)) return *real;
   throw PatternError(pattern, token.offset, fmt::format("'{}' is no number", token.text));
 }
 

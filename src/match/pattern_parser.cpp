@@ -8,6 +8,7 @@
 // condition  = [ "!" ] name | name [ "[" integer "]" ] [ "%" integer ] comparison value { "|" value }
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>

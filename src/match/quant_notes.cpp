@@ -1,6 +1,7 @@
 #include "match/quant_notes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

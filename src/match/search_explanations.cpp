@@ -1,6 +1,7 @@
 // Turns the failures that a search kept into explanations.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -161,8 +161,7 @@ class SchemaParser {
     if (std::from_chars(word.data(), end, integer).ptr == end && !type.starts_with("float")) {
       return enumerator(type, integer);
     }
-    double real = 0;
-    if (std::from_chars(word.data(), end, real).ptr == end) return real;
+    if (const std::optional<double> real = text::to_real(word)) return *real;
     return Literal{fmt::format("torch.{}", word == "long" ? "int64" : word)};
   }
 

@@ -56,7 +56,7 @@ Plan save_plan(const Program& program, std::span<const PlanStep> steps, const st
                [&](int descriptor) { write_program(descriptor, piece, plan.notes, context); });
     }
     add_file(std::string(plan_file), [&](int descriptor) {
-      write_at(descriptor, 0, plan_json(plan, detail::ProgramAccess::calling_convention(program)));
+      system::write_at(descriptor, 0, plan_json(plan, detail::ProgramAccess::calling_convention(program)));
     });
     context.cancellation.poll();
   };

@@ -1,6 +1,7 @@
 // Graphs, regions, source partitions and connectivity as tables and as fields.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <unordered_map>

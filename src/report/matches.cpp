@@ -1,6 +1,7 @@
 // Chains, pattern matches and quantization plans as tables and as fields.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 // What a rewrite did, as tables and as fields.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fxpart/fields.hpp"
 #include "report/page.hpp"

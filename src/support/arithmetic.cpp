@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
@@ -95,11 +94,9 @@ class TermParser {
       return std::move(tuple.operands.size() == 1 ? tuple.operands.front() : tuple);
     }
     if (!rest_.empty() && text::is_digit(rest_.front())) {
-      Term number;
-      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number.number);
-      if (error != std::errc()) fail("the number is too large");
-      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
-      return number;
+      const double number = text::consume_real(rest_).value_or(0);
+      if (!std::isfinite(number)) fail("the number is too large");
+      return {.number = number};
     }
     const std::string_view name(rest_.begin(), std::ranges::find_if_not(rest_, text::is_word));
     if (name.empty()) fail("expected a number, a name or (");

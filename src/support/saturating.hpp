@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "support/system/builtins.hpp"
+
 namespace fxpart {
 
 constexpr std::int64_t most_bytes = std::numeric_limits<std::int64_t>::max();
@@ -16,7 +18,7 @@ constexpr std::int64_t saturating_add(std::int64_t a, std::int64_t b) {
 
 constexpr std::int64_t saturating_multiply(std::int64_t a, std::int64_t b) {
   std::int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? most_bytes : product;
+  return system::multiply_overflows(a, b, product) ? most_bytes : product;
 }
 
 }  // namespace fxpart

@@ -1,12 +1,16 @@
 #include "support/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "support/sort_unique.hpp"
+
+#include "support/system/memory.hpp"
 
 namespace fxpart::text {
 namespace {
@@ -68,6 +72,39 @@ bool consume(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());
   return true;
+}
+
+std::optional<double> consume_real(std::string_view& text) {
+  std::string_view rest = text;
+  const auto skip_digits = [](std::string_view& from) {
+    const std::size_t count = std::min(from.find_first_not_of("0123456789"), from.size());
+    from.remove_prefix(count);
+    return count;
+  };
+  const auto skip_word = [&](std::string_view word) {
+    const bool is_there = std::ranges::equal(rest.substr(0, word.size()), word, {}, to_lower);
+    if (is_there) rest.remove_prefix(word.size());
+    return is_there;
+  };
+  consume(rest, "-");
+  if (!skip_word("infinity") && !skip_word("inf") && !skip_word("nan")) {
+    std::size_t digits = skip_digits(rest);
+    if (consume(rest, ".")) digits += skip_digits(rest);
+    if (digits == 0) return std::nullopt;
+    if (std::string_view exponent = rest; consume(exponent, "e") || consume(exponent, "E")) {
+      if (!consume(exponent, "-")) consume(exponent, "+");
+      if (skip_digits(exponent) > 0) rest = exponent;
+    }
+  }
+  const std::string number(text.substr(0, text.size() - rest.size()));
+  text = rest;
+  return system::to_double(number);
+}
+
+std::optional<double> to_real(std::string_view text) {
+  const bool has_digits = std::ranges::any_of(text, is_digit);
+  const std::optional<double> number = consume_real(text);
+  return number && text.empty() && (!has_digits || std::isfinite(*number)) ? number : std::nullopt;
 }
 
 std::size_t width(std::string_view text) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,6 +30,11 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// Drops `prefix` from `text` if it is there, and says whether it was.
 bool consume(std::string_view& text, std::string_view prefix);
+/// Drops a leading number from `text`, in Python's syntax or as `inf`, `infinity` or `nan`, and returns it.
+/// One that is too large is infinite.
+std::optional<double> consume_real(std::string_view& text);
+/// Unset unless all of `text` is such a number, and a double can hold it.
+std::optional<double> to_real(std::string_view text);
 /// The number of UTF-8 characters.
 std::size_t width(std::string_view text);
 

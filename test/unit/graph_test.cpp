@@ -118,11 +118,12 @@ TEST_CASE("threads may share a graph") {
   const Graph graph = fixture("example");
   std::vector<std::string> answers(4);
   {
-    std::vector<std::jthread> threads;
+    std::vector<std::thread> threads;
     threads.reserve(answers.size());
     for (std::string& answer : answers) {
       threads.emplace_back([&] { answer = members(get_source_partitions(graph, {"nn.ReLU"}).all()); });
     }
+    for (std::thread& thread : threads) thread.join();
   }
   CHECK(answers == std::vector<std::string>(4, "relu | relu_1 | relu_2"));
 }

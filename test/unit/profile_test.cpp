@@ -1,5 +1,7 @@
 // Finding a graph's runs among a trace's events.
 
+#include <fmt/ranges.h>
+
 #include <map>
 
 #include "traces.hpp"

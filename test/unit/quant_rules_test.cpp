@@ -1,6 +1,7 @@
 // How presets say what to do with each tensor, and what the report then tells.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

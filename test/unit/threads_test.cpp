@@ -30,9 +30,10 @@ TEST_CASE("threads that share a graph, an index, a preset and a context all get 
     // The threads go first, so that they also meet whatever is set up on first use.
     std::vector<std::string> answers(4);
     {
-      std::vector<std::jthread> threads;
+      std::vector<std::thread> threads;
       threads.reserve(answers.size());
       for (std::string& answer : answers) threads.emplace_back([&] { answer = ask_everything(); });
+      for (std::thread& thread : threads) thread.join();
     }
     CHECK(answers == std::vector(answers.size(), ask_everything()));
   }

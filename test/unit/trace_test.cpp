@@ -1,5 +1,7 @@
 // Reading traces, device work, and timelines.
 
+#include <fmt/ranges.h>
+
 #include "traces.hpp"
 
 namespace fxpart::test {

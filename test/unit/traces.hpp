@@ -3,6 +3,7 @@
 // Profiler traces for tests, written from the fields that `torch.profiler` documents.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <filesystem>

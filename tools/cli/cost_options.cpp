@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 #include "near_sources.hpp"
 
@@ -26,9 +27,10 @@ std::vector<std::int64_t> parse_sizes(std::string_view text, std::string_view wh
 
 /// A number above 0, with or without a unit: `25e9`, `25GB`, `1.5 GiB`, `300T`, `12GB/s`.
 double parse_quantity(const char* option, const std::string& given) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), number);
-  std::string_view unit(end, given.data() + given.size());
+  // The command never leaves the C locale.
+  char* end = nullptr;
+  const double number = std::strtod(given.c_str(), &end);
+  std::string_view unit(end);
   if (unit.starts_with(' ')) unit.remove_prefix(1);
   for (const std::string_view suffix : {"/s", "B"}) {
     if (unit.ends_with(suffix)) unit.remove_suffix(suffix.size());
@@ -37,7 +39,7 @@ double parse_quantity(const char* option, const std::string& given) {
   const std::size_t power =
       unit.empty() ? 0 : std::string_view("KMGTP").find(unit.front() == 'k' ? 'K' : unit.front()) + 1;
   const bool is_unit = unit.empty() || (power > 0 && (unit.size() == 1 || is_binary));
-  if (error != std::errc() || !is_unit || !std::isfinite(number) || number <= 0)
+  if (!is_unit || !std::isfinite(number) || number <= 0)
     throw QueryError(fmt::format("{} is '{}', and should be a number above 0, such as 25e9, 25GB or 1.5GiB",
                                  option, given));
   return number * std::pow(is_binary ? 1024.0 : 1000.0, static_cast<double>(power));

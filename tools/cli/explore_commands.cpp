@@ -8,9 +8,9 @@
 #include <locale>
 
 #include "command_line.hpp"
-#include "graphviz.hpp"
 #include "near_sources.hpp"
 #include "session.hpp"
+#include "system/graphviz.hpp"
 
 namespace fxpart::cli {
 namespace {

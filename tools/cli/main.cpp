@@ -1,4 +1,3 @@
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -8,6 +7,7 @@
 #include <string_view>
 
 #include "session.hpp"
+#include "system/streams.hpp"
 
 namespace {
 
@@ -26,9 +26,7 @@ namespace {
 int main(int argc, char** argv) {
   using namespace fxpart::cli;
   std::set_new_handler(exit_out_of_memory);
-  // A closed pipe and a limit on file size then show as errors of the write.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  report_failed_writes();
   try {
     std::optional<Options> options = parse_command_line(argc, argv);
     if (!options) return exit_success;

@@ -14,18 +14,24 @@ std::string_view clear_progress_line();
 /// On a terminal, shows on standard error what a slow command is doing and for how long it has run.
 class Progress {
  public:
+  Progress() = default;
+  ~Progress() { stop(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
   /// The first stage starts the clock.
   void stage(std::string text);
   /// Erases the line. The destructor does so too.
-  void stop() { painter_ = {}; }
+  void stop();
 
  private:
-  void paint(const std::stop_token& stop);
+  void paint();
 
   std::mutex mutex_;
-  std::condition_variable_any timer_;
+  std::condition_variable timer_;
   std::string stage_;
-  std::jthread painter_;
+  bool is_stopping_ = false;
+  std::thread painter_;
 };
 
 }  // namespace fxpart::cli

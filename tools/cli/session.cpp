@@ -1,7 +1,6 @@
 #include "session.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -12,7 +11,8 @@
 #include <iostream>
 #include <system_error>
 
-#include "interrupts.hpp"
+#include "system/interrupts.hpp"
+#include "system/streams.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -37,7 +37,7 @@ Log log_from_environment() {
 
 bool wants_color(const std::string& when) {
   if (when != "auto") return when == "always";
-  return ::isatty(STDOUT_FILENO) == 1 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  return is_terminal(stdout) && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ Session::Session(Options options)
 
 template <class Load>
 auto Session::read_file(const std::string& file, const Load& load) {
-  if (file != "-" || ::isatty(STDIN_FILENO) == 0) progress_.stage("reading the graph");
+  if (file != "-" || !is_terminal(stdin)) progress_.stage("reading the graph");
   try {
     return load(LoadOptions{.model = options_.model, .name = "standard input"});
   } catch (const InputError& error) {
