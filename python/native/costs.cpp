@@ -23,16 +23,6 @@ CostOptions read_cost_options(py::handle given) {
   return options;
 }
 
-/// Takes None, a path as bytes, or pairs of a node and its seconds.
-std::optional<std::vector<CallTime>> read_times(const Session& session, py::handle given) {
-  if (given.is_none()) return std::nullopt;
-  if (py::isinstance<py::bytes>(given)) return load_times(given.cast<std::string>(), session.graph());
-  std::vector<CallTime> times;
-  for (const py::handle pair : given)
-    times.push_back({session.node(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
-  return times;
-}
-
 std::optional<Measure> read_measure(py::handle given) {
   return given.is_none() ? std::nullopt : std::optional(parse_measure(given.cast<std::string>()));
 }
@@ -86,6 +76,15 @@ py::object stages_of(py::handle owner, py::handle counting, py::handle given) {
 }
 
 }  // namespace
+
+std::optional<std::vector<CallTime>> read_times(const Session& session, py::handle given) {
+  if (given.is_none()) return std::nullopt;
+  if (py::isinstance<py::bytes>(given)) return load_times(given.cast<std::string>(), session.graph());
+  std::vector<CallTime> times;
+  for (const py::handle pair : given)
+    times.push_back({session.node(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
+  return times;
+}
 
 void bind_costs(py::module_& module) {
   module.def("cost", cost_of);

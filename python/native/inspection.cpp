@@ -83,14 +83,6 @@ Cost shown_cost(const Session& session, py::handle given) {
 }
 
 /// Takes a path as bytes, or pairs of a node and its seconds.
-std::vector<CallTime> shown_times(const Session& session, py::handle given) {
-  if (py::isinstance<py::bytes>(given)) return load_times(given.cast<std::string>(), session.graph());
-  std::vector<CallTime> times;
-  for (const py::handle pair : given)
-    times.push_back({session.node(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
-  return times;
-}
-
 Stages shown_stages(const Session& session, py::handle given) {
   Stages cut{.balance = parse_measure(given.attr("balance").cast<std::string>()),
              .bottleneck = given.attr("bottleneck").cast<double>(),
@@ -117,7 +109,7 @@ py::object html_of(py::handle owner, const py::dict& given) {
   options.lines = given["lines"].cast<bool>();
   if (!given["before"].is_none()) options.before = Session(given["before"]).graph();
   if (!given["cost"].is_none()) options.cost = shown_cost(session, given["cost"]);
-  if (!given["times"].is_none()) options.times = shown_times(session, given["times"]);
+  options.times = read_times(session, given["times"]);
   if (!given["stages"].is_none()) options.stages = shown_stages(session, given["stages"]);
   return to_str(
       without_gil([&] { return to_html(session.graph(), options, session.context()); }, filter.calls_python));

@@ -120,6 +120,8 @@ Context read_context(py::handle options);
 Preset read_preset(py::handle preset);
 Recipe read_recipe(py::handle recipe);
 SupportRules read_support(py::handle support);
+/// Takes None, a path as bytes, or pairs of a node and its seconds.
+std::optional<std::vector<CallTime>> read_times(const Session& session, py::handle given);
 
 void bind_graph(py::module_& module);
 void bind_programs(py::module_& module);

@@ -13,7 +13,7 @@ namespace fxpart {
 /// Numbers a graph's stored tensors, so that tied names and nested graphs' placeholders have one number.
 class WeightIndex {
  public:
-  explicit WeightIndex(const Graph& graph, const Context& context = {});
+  WeightIndex(const Graph& graph, const Context& context);
 
   [[nodiscard]] std::size_t size() const { return tensors_.size(); }
   /// A node that stands for it.

@@ -207,8 +207,7 @@ std::string_view to_string(Change::Kind kind) {
 Diff diff(const Graph& before, const Graph& after, const Context& context) {
   const Comparable first = metadata_of(before);
   const Comparable second = metadata_of(after);
-  const Comparable both{first.modules && second.modules, first.functions && second.functions,
-                        first.small_sizes && second.small_sizes};
+  const Comparable both = first.shared_with(second);
   KeyTable keys;
   const Digest old_digest(before, both, keys, context);
   const Digest new_digest(after, both, keys, context);

@@ -24,6 +24,11 @@ struct Comparable {
   bool functions = true;
   /// Before 2.4 a file gives every dynamic size a least value of 2 or more, whatever the user allowed.
   bool small_sizes = true;
+
+  /// What both have.
+  [[nodiscard]] Comparable shared_with(const Comparable& other) const {
+    return {modules && other.modules, functions && other.functions, small_sizes && other.small_sizes};
+  }
 };
 
 Comparable metadata_of(const Graph& graph);

@@ -15,23 +15,6 @@
 namespace fxpart {
 namespace {
 
-/// `912`, `3.63 G`.
-std::string large_count(double count) {
-  constexpr std::array units{"k", "M", "G", "T", "P", "E"};
-  if (count < 1000) return fmt::format("{:.0f}", count);
-  std::size_t unit = 0;
-  for (count /= 1000; count >= 999.5 && unit + 1 < units.size(); ++unit) count /= 1000;
-  return fmt::format("{:.{}f} {}", count, (count < 9.995 ? 1 : 0) + (count < 99.95 ? 1 : 0), units.at(unit));
-}
-
-std::string large_count(std::int64_t count) { return large_count(static_cast<double>(count)); }
-
-std::string amount_text(double amount, Measure measure) {
-  if (measure == Measure::time) return duration_text(amount);
-  if (measure == Measure::flops || measure == Measure::other_ops) return large_count(amount);
-  return byte_size(static_cast<std::int64_t>(std::min(amount, 9e18)));
-}
-
 /// In eighths of a character. What is not nothing shows.
 std::string bar(double fraction) {
   constexpr std::array parts{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};

@@ -165,6 +165,22 @@ std::string duration_text(double seconds) {
   return fmt::format("{:.2f} s", seconds);
 }
 
+std::string large_count(double count) {
+  constexpr std::array units{"k", "M", "G", "T", "P", "E"};
+  if (count < 1000) return fmt::format("{:.0f}", count);
+  std::size_t unit = 0;
+  for (count /= 1000; count >= 999.5 && unit + 1 < units.size(); ++unit) count /= 1000;
+  return fmt::format("{:.{}f} {}", count, (count < 9.995 ? 1 : 0) + (count < 99.95 ? 1 : 0), units.at(unit));
+}
+
+std::string large_count(std::int64_t count) { return large_count(static_cast<double>(count)); }
+
+std::string amount_text(double amount, Measure measure) {
+  if (measure == Measure::time) return duration_text(amount);
+  if (measure == Measure::flops || measure == Measure::other_ops) return large_count(amount);
+  return byte_size(static_cast<std::int64_t>(std::min(amount, 9e18)));
+}
+
 std::string share(std::string_view part, std::string_view whole, double fraction) {
   if (!(fraction >= 0)) return fmt::format("{} of {}", part, whole);
   const double percent =

@@ -47,6 +47,11 @@ std::string byte_size(std::int64_t bytes);
 std::string byte_size(std::int64_t bytes, std::size_t unknown);
 /// `412 us`, `1.25 ms`.
 std::string duration_text(double seconds);
+/// `912`, `3.63 G`.
+std::string large_count(double count);
+std::string large_count(std::int64_t count);
+/// As one of the three above, by what it measures.
+std::string amount_text(double amount, Measure measure);
 /// `3 of 4 (75%)`, never rounded to none or all.
 std::string share(std::string_view part, std::string_view whole, double fraction);
 std::string share(std::size_t part, std::size_t whole);

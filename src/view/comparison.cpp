@@ -98,10 +98,7 @@ Overlay diff_overlay(const Diff& difference, const Digest& after) {
 ExportComparison compare_exports(const Graph& before, const Graph& after, const Context& context) {
   // A Diff names only the first node of each call that differs. The drawing also needs the rest of those
   // calls, and the partners of their neighbours.
-  const Comparable first = metadata_of(before);
-  const Comparable second = metadata_of(after);
-  const Comparable both{first.modules && second.modules, first.functions && second.functions,
-                        first.small_sizes && second.small_sizes};
+  const Comparable both = metadata_of(before).shared_with(metadata_of(after));
   KeyTable keys;
   const Digest earlier(before, both, keys, context);
   const Digest later(after, both, keys, context);

@@ -1,6 +1,7 @@
 #include "view/dead_ends.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

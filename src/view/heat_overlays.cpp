@@ -1,6 +1,7 @@
 // Flops, weights, memory and time as heat.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -148,8 +149,8 @@ Overlay flops_overlay(const Cost& cost, const HeatMaker& maker) {
   return overlay;
 }
 
-Overlay weights_overlay(const Cost& cost, const HeatMaker& maker) {
-  const WeightIndex weights(cost.graph);
+Overlay weights_overlay(const Cost& cost, const HeatMaker& maker, const Context& context) {
+  const WeightIndex weights(cost.graph, context);
   Overlay overlay = costed_overlay({.id = "weights",
                                     .title = "Weights",
                                     .summary = {{"Counts", "the state that calls read, each tensor once"}}},
@@ -210,7 +211,7 @@ std::vector<Overlay> make_heat_overlays(const Graph& graph, const Outline& outli
     if (graph.size() > 0 && !options.cost->graph.contains(graph.nodes().front()))
       throw QueryError("the cost is that of another graph");
     overlays.push_back(flops_overlay(*options.cost, maker));
-    overlays.push_back(weights_overlay(*options.cost, maker));
+    overlays.push_back(weights_overlay(*options.cost, maker, context));
     overlays.push_back(memory_overlay(*options.cost, maker));
   }
   if (options.times) overlays.push_back(time_overlay(graph, *options.times, maker));

@@ -1,6 +1,7 @@
 // Finds the layers that a model repeats.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

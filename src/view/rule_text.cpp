@@ -1,6 +1,7 @@
 #include "view/rule_text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -14,12 +14,9 @@ namespace fxpart::view {
 namespace {
 
 std::string stage_cost_text(double cost, Measure measure) {
-  if (measure == Measure::time) return duration_text(cost);
-  if (measure == Measure::weights || measure == Measure::activations)
-    return byte_size(static_cast<std::int64_t>(std::min(cost, 9e18)));
-  constexpr std::array prefixes{"", "k", "M", "G", "T", "P", "E"};
-  const auto power = static_cast<std::size_t>(std::clamp(std::log10(cost * 1.000501) / 3, 0.0, 6.0));
-  return fmt::format("{:.3g} {}{}", cost / std::pow(1000.0, power), prefixes.at(power),
+  std::string amount = amount_text(cost, measure);
+  if (measure != Measure::flops && measure != Measure::other_ops) return amount;
+  return fmt::format("{}{}{}", amount, amount.find(' ') == std::string::npos ? " " : "",
                      measure == Measure::flops ? "FLOP" : "OP");
 }
 

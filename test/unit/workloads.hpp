@@ -100,7 +100,13 @@ inline Workloads query_workloads(const Graph& graph) {
   };
   if (has_viewer()) {
     workloads["to_html"] = [=](const Context& context) {
-      return to_html(graph, {.sources = {"relu"}, .pattern = pattern, .preset = preset}, context);
+      return to_html(graph,
+                     {.sources = {"relu"},
+                      .pattern = pattern,
+                      .preset = preset,
+                      .lines = true,
+                      .cost = cost(graph, {}, context)},
+                     context);
     };
   }
   return workloads;

@@ -197,7 +197,7 @@ StageOptions stage_options(Session& session) {
 
 Option add_flop_share(Command& command, Options& options) {
   const Option wanted =
-      command.flag("--cost", options.flop_share, "Also say what share of the flops is covered")
+      command.flag("--cost", options.wants_cost, "Also say what share of the flops is covered")
           .group("Costs");
   add_cost_options(command, options, wanted);
   return wanted;

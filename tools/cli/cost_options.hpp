@@ -35,7 +35,7 @@ Option add_flop_share(Command& command, Options& options);
 /// Reports a result, and with `--cost` the share of the flops that lies in its regions.
 template <class Result, class Regions>
 void report_with_flop_share(Session& session, const Result& result, const Regions& regions) {
-  if (!session.options().flop_share) return session.report(result);
+  if (!session.options().wants_cost) return session.report(result);
   std::vector<Node> nodes;
   for (const Region& region : regions) nodes.insert(nodes.end(), region.nodes.begin(), region.nodes.end());
   const FlopShare share = flop_share(cost(session.graph(), cost_options(session), session.context()), nodes);

@@ -82,6 +82,7 @@ struct Options {
   std::optional<std::size_t> radius;
   std::string format;
   bool stack = false;
+  bool lines = false;
   FrameRules frames;
   std::string other_file;
 
@@ -91,7 +92,7 @@ struct Options {
   std::string times;
   std::vector<std::string> shapes;
   std::vector<std::string> formulas;
-  bool flop_share = false;
+  bool wants_cost = false;
   std::string by;
   std::string measure;
 

@@ -58,7 +58,7 @@ void add_costs(Session& session, ViewOptions& view) {
     view.stages = stages(session.graph(), wanted, session.context());
     Session::note(view.stages->notes);
   }
-  if (options.flop_share || has_counting) {
+  if (options.wants_cost || has_counting) {
     view.cost = cost(session.graph(), cost_options(session), session.context());
     Session::note(view.cost->notes);
   }
@@ -74,7 +74,7 @@ bool wants_split_overlay(const Session& session) {
 
 void run_view(Session& session) {
   const Options& options = session.options();
-  ViewOptions view{.sources = session.sources(), .lines = options.stack};
+  ViewOptions view{.sources = session.sources(), .lines = options.lines};
   if (options.file != "-") view.title = base_name(options.file);
   if (!view.title.empty() && !options.model.empty()) view.title += ": " + options.model;
   if (!options.pattern.empty()) view.pattern = Pattern::parse(options.pattern);
@@ -98,10 +98,10 @@ void add_viewing(CLI::App& app, Options& options) {
                "  fxpart view model.pt2 --cost --trace trace.json -k 4 -o graph.html\n"
                "  fxpart view after.pt2 --diff before.pt2 -o changes.html");
   view.reads_graph().selects_modules().takes_marks().takes_frame_rules();
-  view.flag("--lines", options.stack,
+  view.flag("--lines", options.lines,
             "Count by source line what is marked, as 'sites' does, or else all calls");
   view.text("--diff", options.other_file, "FILE", "An earlier export; mark what has changed since");
-  view.flag("--cost", options.flop_share, "Show flops, weights and memory").group("Costs");
+  view.flag("--cost", options.wants_cost, "Show flops, weights and memory").group("Costs");
   add_cost_options(view, options);
   add_time_options(view, options);
   add_stage_options(view, options);
