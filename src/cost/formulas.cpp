@@ -92,7 +92,8 @@ WorkCounter::WorkCounter(const Graph& graph, const Shapes& shapes, std::span<con
 /// out.
 void WorkCounter::check_parameters(const Graph& graph, const CompiledFormula& formula, std::size_t index) {
   const Operator& op = operators_.all()[index];
-  const Schema* schema = rules_[index].twin ? &*rules_[index].twin : op.schema();
+  const std::optional<Schema>& twin = rules_[index].twin;
+  const Schema* schema = twin ? &*twin : op.schema();
   std::vector<std::string_view> names;
   const auto add = [&](std::string_view name) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);

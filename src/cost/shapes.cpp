@@ -151,9 +151,10 @@ void Shapes::take_examples() {
   for (const Node node : graph_.nodes()) {
     if (!node.value().shape) continue;
     for (const Dim& dim : *node.value().shape) {
-      if (dim.expression.empty() || !dim.size || !tried.insert(dim.expression.data()).second) continue;
+      const std::int64_t example = dim.size.value_or(-1);
+      if (dim.expression.empty() || example < 0 || !tried.insert(dim.expression.data()).second) continue;
       // With another symbol changed, the example of an expression no longer tells that of this one.
-      if (!is_resized_ || symbols_in(dim.expression).size() == 1) solve(dim.expression, *dim.size);
+      if (!is_resized_ || symbols_in(dim.expression).size() == 1) solve(dim.expression, example);
     }
   }
 }

@@ -139,6 +139,7 @@ void list_totals(Page& page, const Cost& cost) {
                         {"activations", byte_size(cost.activation_bytes) + " in all"},
                         {"peak memory", byte_size(cost.peak_bytes) + " of activations at once"}};
   std::vector<std::string> sizes;
+  sizes.reserve(cost.sizes.size());
   for (const auto& [symbol, size] : cost.sizes) sizes.push_back(fmt::format("{} = {}", symbol, size));
   if (!sizes.empty()) rows.push_back({"at the sizes", page.list(std::move(sizes))});
   page.table({"", ""}, std::move(rows));
