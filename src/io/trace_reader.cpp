@@ -22,10 +22,10 @@ class EventParser {
   explicit EventParser(const Context& context) : walker_(context.limits, context.cancellation) {}
 
   /// Null for an event of no interest. Valid until the next call.
-  const TraceEvent* parse(std::span<char> json) {
-    replace_lone_surrogates(json);
+  const TraceEvent* parse(std::span<char> source) {
+    replace_lone_surrogates(source);
     clear();
-    walker_.read_document(parser_, {json.data(), json.size()}, [&](simdjson::ondemand::document& root) {
+    walker_.read_document(parser_, {source.data(), source.size()}, [&](simdjson::ondemand::document& root) {
       simdjson::ondemand::object object;
       if (root.get_object().get(object) != simdjson::SUCCESS)
         walker_.expected("an event, which is an object");
@@ -147,8 +147,8 @@ void read_trace(const std::filesystem::path& file, const Context& context,
                 const std::function<void(const TraceEvent&)>& visit) {
   context.limits.check();
   EventParser parser(context);
-  for_each_event_text(file, context, [&](std::span<char> json) {
-    if (const TraceEvent* event = parser.parse(json)) visit(*event);
+  for_each_event_text(file, context, [&](std::span<char> source) {
+    if (const TraceEvent* event = parser.parse(source)) visit(*event);
   });
 }
 

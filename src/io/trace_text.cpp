@@ -161,8 +161,8 @@ class EventCutter {
 
   [[nodiscard]] bool opens_events() const {
     if (depth_ != 2) return depth_ == 1;
-    const auto trim_end = [](std::string_view json) {
-      return json.substr(0, json.find_last_not_of(" \t\r\n") + 1);
+    const auto trim_end = [](std::string_view source) {
+      return source.substr(0, source.find_last_not_of(" \t\r\n") + 1);
     };
     const std::string_view before = trim_end(piece(at_ - 1));
     return before.ends_with(':') &&
