@@ -8,10 +8,18 @@ import subprocess
 from command import EXAMPLE, FIXTURES, FXPART, ROOT, CommandTest, fixture
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These export real models, so test/pytorch/test_manual.py runs them.
+GUIDES = sorted((ROOT / "docs" / "guides").glob("*.md"))
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def anchors(page):
+    """The fragment of each heading, as GitHub makes it."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", prose, re.M)}
 
 
 class Docs(CommandTest):
@@ -103,6 +111,15 @@ class Docs(CommandTest):
                 self.assertEqual(keys(answer) - set(re.findall(r"`(\w+)`", objects + row)), set())
 
     def test_links_lead_somewhere(self):
-        for page in PAGES:
-            for link in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text()):
-                self.assertTrue((page.parent / link).exists(), f"{page.name}: {link}")
+        for page in PAGES + GUIDES:
+            for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+                with self.subTest(f"{page.name}: {path}#{anchor}"):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target))
+
+    def test_the_readme_leads_to_every_page(self):
+        readme, *others = PAGES + GUIDES
+        for page in others:
+            self.assertIn(f"]({page.relative_to(ROOT)})", readme.read_text())
