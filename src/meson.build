@@ -84,6 +84,7 @@ sources = files(
   'source/source_index.cpp',
   'source/source_partition.cpp',
   'source/source_screen.cpp',
+  'source/subclasses.cpp',
   'source/vocabulary.cpp',
   'match/compiled_pattern.cpp',
   'match/lookahead.cpp',

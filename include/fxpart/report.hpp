@@ -82,7 +82,8 @@ std::string to_text(const Matches& matches, TextStyle style = {});
 std::string to_text(const Explanation& explanation, TextStyle style = {});
 std::string to_text(const QuantReport& report, TextStyle style = {});
 std::string to_text(const Rewritten& rewritten, TextStyle style = {});
-std::string to_text(const Effects& effects, TextStyle style = {});
+/// With a filter, only what concerns a node that passes it.
+std::string to_text(const Effects& effects, TextStyle style = {}, const NodeFilter& filter = {});
 std::string to_text(const Split& split, TextStyle style = {});
 std::string to_text(const SplitReport& report, TextStyle style = {});
 std::string to_text(std::span<const Suggestion> suggestions, TextStyle style = {});
@@ -127,7 +128,7 @@ Record describe(const QuantReport& report);
 /// The report, without the graph.
 Record describe(const Rewritten& rewritten);
 Record describe(const Ordering& ordering);
-Record describe(const Effects& effects);
+Record describe(const Effects& effects, const NodeFilter& filter = {});
 Record describe(const Split& split);
 Record describe(const SplitReport& report);
 Record describe(const Suggestion& suggestion);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "fxpart/effects.hpp"
+#include "fxpart/node_filter.hpp"
 #include "fxpart/region.hpp"
 
 namespace FXPART_EXPORT fxpart {
@@ -156,8 +157,10 @@ struct Suggestion {
 };
 
 /// Each unsupported operator, the one that would leave fewest partitions first, and any uncounted last.
+/// A call that does not pass `filter_fn` falls back whatever is supported.
 std::vector<Suggestion> suggest_operators(const Graph& graph, const Support& support,
-                                          const SplitOptions& options = {}, const Context& context = {});
+                                          const SplitOptions& options = {}, const Context& context = {},
+                                          const NodeFilter& filter_fn = {});
 
 /// Why some partitions cannot be run.
 struct Violation {

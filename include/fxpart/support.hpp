@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "fxpart/match.hpp"
 #include "fxpart/pattern.hpp"
 #include "fxpart/source.hpp"
 #include "fxpart/split.hpp"
@@ -62,8 +63,12 @@ struct SupportRules {
   /// An operator's name also selects what ExecuTorch's edge dialect calls it, and the reverse: `aten.view`
   /// and `aten.view_copy` are one, as are `aten.clone` and `dim_order_ops._clone_dim_order`.
   bool edge_names = false;
+  /// How the patterns of the entries and of `keep_patterns` are matched.
+  MatchOptions match{};
 
-  [[nodiscard]] SplitRequest for_graph(const Graph& graph, const Context& context = {}) const;
+  /// A call that does not pass `filter_fn` is unsupported, whatever the rules say.
+  [[nodiscard]] SplitRequest for_graph(const Graph& graph, const Context& context = {},
+                                       const NodeFilter& filter_fn = {}) const;
 };
 
 }  // namespace FXPART_EXPORT fxpart

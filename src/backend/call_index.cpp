@@ -16,6 +16,7 @@ namespace fxpart {
 CallIndex::CallIndex(const Graph& graph, const SupportRules& rules, const Context& context)
     : graph_(graph),
       context_(context),
+      match_options_(rules.match),
       operators_(graph, context),
       finder_(graph, operators_, context),
       tags_of_(graph.size()) {

@@ -45,6 +45,7 @@ class CallIndex {
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const MatchOptions& match_options() const { return match_options_; }
   [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] bool is_assertion(Node call) const { return operators_[call].role == Role::assertion; }
 
@@ -73,6 +74,7 @@ class CallIndex {
 
   const Graph& graph_;
   const Context& context_;
+  MatchOptions match_options_;
   Operators operators_;
   CallFinder finder_;
   /// Their numbers are the first tags.

@@ -65,7 +65,7 @@ SupportEntry::SupportEntry(const CallSelector& selector, CallIndex& index)
   for (const std::string& glob : selector.modules) globs_.emplace(index.in_module(glob), glob);
   for (const auto& [tag, glob] : globs_) modules_.push_back(tag);
   if (!selector.pattern) return;
-  matches_ = find_matches(index.graph(), *selector.pattern, {}, index.context()).matches;
+  matches_ = find_matches(index.graph(), *selector.pattern, index.match_options(), index.context()).matches;
   std::vector<Node> matched;
   for (const Match& match : matches_) matched.insert(matched.end(), match.nodes.begin(), match.nodes.end());
   matched_.push_back(index.add(std::move(matched)));

@@ -73,8 +73,10 @@ class UnlistedReasons {
 /// Applies the two lists, entry by entry, so that an entry costs only as much as the calls that it selects.
 class SupportJudge {
  public:
-  SupportJudge(const Graph& graph, const SupportRules& rules, const Context& context, SplitRequest& request)
+  SupportJudge(const Graph& graph, const SupportRules& rules, const NodeFilter& filter,
+               const Context& context, SplitRequest& request)
       : index_(graph, rules, context), request_(request), grants_(graph.size()), unlisted_(index_) {
+    if (filter) exclude_unselected(filter);
     apply(SupportList::unsupported, rules.unsupported);
     if (rules.supported) apply(SupportList::supported, *rules.supported);
     sort_unique(request.named_calls);
@@ -92,6 +94,15 @@ class SupportJudge {
 
  private:
   enum class Grant : std::uint8_t { none, by_origin, outright };
+
+  void exclude_unselected(const NodeFilter& filter) {
+    for (const Node node : index_.graph().nodes()) {
+      if (!is_operation(node) || filter(node)) continue;
+      verdicts_.emplace(node, index_.is_assertion(node)
+                                  ? Verdict::either_side()
+                                  : Verdict::unsupported("it is outside the selected modules"));
+    }
+  }
 
   void apply(SupportList list, const std::vector<CallSelector>& selectors) {
     std::vector<SupportEntry> entries;
@@ -167,14 +178,15 @@ class SupportJudge {
 
 }  // namespace
 
-SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context) const {
+SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context,
+                                     const NodeFilter& filter_fn) const {
   SplitRequest request{{},
                        {.min_size = min_size,
                         .connected = connected,
                         .must_compute = must_compute,
                         .tensor_boundaries = tensor_boundaries},
                        {}};
-  SupportJudge judge(graph, *this, context, request);
+  SupportJudge judge(graph, *this, filter_fn, context, request);
   const auto verdicts = std::make_shared<const std::unordered_map<Node, Verdict>>(judge.take_verdicts());
   request.support = [graph, verdicts](Node node) {
     graph.check_contains(node);
@@ -199,7 +211,7 @@ SplitRequest SupportRules::for_graph(const Graph& graph, const Context& context)
   }
   for (const Pattern& pattern : keep_patterns) {
     check_names(pattern, judge.operators(), context, request.warnings);
-    keep(find_matches(graph, pattern, {}, context).matches);
+    keep(find_matches(graph, pattern, match, context).matches);
   }
   if (keep_qdq) keep(find_qdq_clusters(graph, context));
   return request;

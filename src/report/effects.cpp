@@ -1,5 +1,6 @@
 // Effects as tables and as fields.
 
+#include <algorithm>
 #include <utility>
 
 #include "fxpart/fields.hpp"
@@ -8,6 +9,25 @@
 
 namespace fxpart {
 namespace {
+
+bool concerns(const NodeFilter& filter, const Effect& effect) { return filter(effect.node); }
+bool concerns(const NodeFilter& filter, const SideEffect& effect) { return filter(effect.node); }
+bool concerns(const NodeFilter& filter, const Ordering& ordering) {
+  return filter(ordering.before) || filter(ordering.after);
+}
+bool concerns(const NodeFilter& filter, const std::vector<Node>& group) {
+  return std::ranges::any_of(group, filter);
+}
+bool concerns(const NodeFilter& filter, const Mutation& mutation) {
+  return filter(mutation.input) || concerns(filter, mutation.writers);
+}
+
+template <class Items>
+auto concerning(const NodeFilter& filter, const Items& items) {
+  std::vector<typename Items::value_type> kept(items.begin(), items.end());
+  if (filter) std::erase_if(kept, [&](const auto& item) { return !concerns(filter, item); });
+  return kept;
+}
 
 void list_effects(Page& page, std::string_view noun, std::string_view column,
                   std::span<const Effect> effects) {
@@ -22,10 +42,11 @@ void list_effects(Page& page, std::string_view noun, std::string_view column,
 
 }  // namespace
 
-std::string to_text(const Effects& effects, TextStyle style) {
+std::string to_text(const Effects& effects, TextStyle style, const NodeFilter& filter) {
   Page page(style);
-  const std::vector<Mutation> mutations = effects.mutations();
-  page.heading(mutations.empty() ? "The graph mutates no input, buffer or parameter" : "The graph mutates");
+  const std::vector<Mutation> mutations = concerning(filter, effects.mutations());
+  page.heading(std::string(filter ? "The selection" : "The graph") +
+               (mutations.empty() ? " mutates no input, buffer or parameter" : " mutates"));
   std::vector<Row> rows;
   rows.reserve(mutations.size());
   for (const auto& [input, writers] : mutations) {
@@ -38,20 +59,20 @@ std::string to_text(const Effects& effects, TextStyle style) {
   page.section(
       "Nothing is known of these, so any write or random draw that their names do not tell is missed",
       effects.unknown_operators());
-  list_effects(page, "write", "writes", effects.writes());
-  list_effects(page, "alias", "may alias", effects.aliases());
+  list_effects(page, "write", "writes", concerning(filter, effects.writes()));
+  list_effects(page, "alias", "may alias", concerning(filter, effects.aliases()));
 
-  for (const auto& [node, kind] : effects.side_effects())
+  for (const auto& [node, kind] : concerning(filter, effects.side_effects()))
     rows.push_back({node.qualified_name(), std::string(node.target()), std::string(to_string(kind))});
   if (!rows.empty()) page.heading(text::counted(rows.size(), "side effect"));
   page.excerpt({"node", "operator", "kind"}, std::exchange(rows, {}));
 
-  for (const std::vector<Node>& group : effects.storage_groups())
+  for (const std::vector<Node>& group : concerning(filter, effects.storage_groups()))
     rows.push_back({std::to_string(rows.size()), group.front().subgraph().path, page.names(group)});
   page.heading(text::counted(rows.size(), "storage group"));
   page.excerpt({">#", "graph", "values"}, std::exchange(rows, {}));
 
-  for (const Ordering& ordering : effects.orderings())
+  for (const Ordering& ordering : concerning(filter, effects.orderings()))
     rows.push_back(
         {ordering.before.qualified_name(), std::string(ordering.after.name()), to_string(ordering)});
   page.heading(text::counted(rows.size(), "ordering") + " beyond the data edges");
@@ -71,8 +92,8 @@ Record describe_effect(const Effect& effect) {
 }
 
 /// JSON has what an operator does beyond its schema, and what is only assumed, under a key of its own.
-List effects_that_are(std::span<const Effect> effects, bool implicit) {
-  return {[=](const List::Visit& visit) {
+List effects_that_are(std::vector<Effect> effects, bool implicit) {
+  return {[effects = std::move(effects), implicit](const List::Visit& visit) {
     for (const Effect& effect : effects) {
       const bool is_implicit =
           effect.basis == Basis::implicit || effect.basis == Basis::assumed || effect.basis == Basis::example;
@@ -107,20 +128,22 @@ Record describe(const Ordering& ordering) {
            {"kind", to_string(ordering.kind)}}};
 }
 
-Record describe(const Effects& effects) {
+Record describe(const Effects& effects, const NodeFilter& filter) {
+  const std::vector<Effect> writes = concerning(filter, effects.writes());
+  const std::vector<Effect> aliases = concerning(filter, effects.aliases());
   return {"Effects",
-          {python_only("writes", list_of(effects.writes(), describe_effect)),
-           json_only("writes", effects_that_are(effects.writes(), /*implicit=*/false)),
-           json_only("implicit_writes", effects_that_are(effects.writes(), /*implicit=*/true)),
-           python_only("aliases", list_of(effects.aliases(), describe_effect)),
-           json_only("aliases", effects_that_are(effects.aliases(), /*implicit=*/false)),
-           json_only("implicit_aliases", effects_that_are(effects.aliases(), /*implicit=*/true)),
-           {"storage_groups", list_of(effects.storage_groups(), located_group)},
-           {"orderings", list_of(effects.orderings())},
-           {"mutations", list_of(effects.mutations(), describe_mutation)},
+          {python_only("writes", list_of(std::vector(writes), describe_effect)),
+           json_only("writes", effects_that_are(writes, /*implicit=*/false)),
+           json_only("implicit_writes", effects_that_are(writes, /*implicit=*/true)),
+           python_only("aliases", list_of(std::vector(aliases), describe_effect)),
+           json_only("aliases", effects_that_are(aliases, /*implicit=*/false)),
+           json_only("implicit_aliases", effects_that_are(aliases, /*implicit=*/true)),
+           {"storage_groups", list_of(concerning(filter, effects.storage_groups()), located_group)},
+           {"orderings", list_of(concerning(filter, effects.orderings()))},
+           {"mutations", list_of(concerning(filter, effects.mutations()), describe_mutation)},
            {"contradictions", effects.contradictions()},
            {"unknown_operators", list_of(effects.unknown_operators())},
-           {"side_effects", list_of(effects.side_effects(), describe_side_effect)}}};
+           {"side_effects", list_of(concerning(filter, effects.side_effects()), describe_side_effect)}}};
 }
 
 }  // namespace fields

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "fxpart/source_partition.hpp"
 #include "graph/calls.hpp"
@@ -92,19 +91,25 @@ SourcePartitions get_source_partitions(const Graph& graph, const std::vector<Sou
   return result;
 }
 
-std::vector<SourceCount> list_sources(const Graph& graph, Compat compat) {
-  std::map<std::pair<SourceKind, std::string_view>, std::set<std::string_view>> groups;
+std::vector<SourceCount> list_sources(const Graph& graph, Compat compat, const NodeFilter& filter_fn) {
+  // For each source, whether each of its groups passes the filter.
+  std::map<std::pair<SourceKind, std::string_view>, std::map<std::string_view, bool>> groups;
   for (const Node node : graph.top().nodes) {
     for (const auto& [group, spelling] : identities(node, compat)) {
       const SourceKind function_kind =
           spelling.find('.') == std::string_view::npos ? SourceKind::family : SourceKind::function;
-      groups[{looks_like_class(spelling) ? SourceKind::module_class : function_kind, spelling}].insert(group);
+      const SourceKind kind = looks_like_class(spelling) ? SourceKind::module_class : function_kind;
+      bool& passes = groups[{kind, spelling}].try_emplace(group, true).first->second;
+      passes = passes && (!filter_fn || filter_fn(node));
     }
   }
   std::vector<SourceCount> sources;
   sources.reserve(groups.size());
-  for (const auto& [source, names] : groups)
-    sources.push_back({std::string(source.second), source.first, names.size(), names.size()});
+  for (const auto& [source, passing] : groups) {
+    const auto count = static_cast<std::size_t>(
+        std::ranges::count_if(passing, [](const auto& group) { return group.second; }));
+    if (count > 0) sources.push_back({std::string(source.second), source.first, count, count});
+  }
   return sources;
 }
 

@@ -1,7 +1,6 @@
 // What can be asked of a graph.
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <unordered_set>
 
@@ -10,33 +9,13 @@
 #include "graph/module_stack.hpp"
 #include "ops/names.hpp"
 #include "source/call_finder.hpp"
+#include "source/class_speller.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
 namespace {
 
 using Names = std::set<std::string, std::less<>>;
-
-/// Gives each class the shortest spelling that finds it and none of the others.
-class ClassSpeller {
- public:
-  explicit ClassSpeller(const Names& classes) {
-    for (const std::string& name : classes) by_key_[class_key(name)].push_back(&name);
-  }
-
-  std::string spell(const std::string& class_name) {
-    const std::string short_name(text::last_part(class_name));
-    std::string spelling = class_name.starts_with("torch.nn.") ? "nn." + short_name : short_name;
-    const auto [is_ambiguous, is_new] = is_ambiguous_.try_emplace(spelling);
-    if (is_new) is_ambiguous->second = by_key_.under(class_key(expand_short_form(spelling))).size() > 1;
-    if (is_ambiguous->second) spelling = class_name;
-    return looks_like_class(spelling) ? spelling : "class:" + spelling;
-  }
-
- private:
-  PrefixIndex<const std::string*> by_key_;
-  std::map<std::string, bool> is_ambiguous_;
-};
 
 /// The classes, and the functions from outside PyTorch, that the metadata names.
 std::pair<Names, Names> named_in_metadata(const Graph& graph, const Renamer& renamer) {
@@ -69,13 +48,17 @@ std::size_t count_calls(const std::vector<FoundCall>& parts) {
 
 }  // namespace
 
-std::vector<SourceCount> list_sources(const Graph& graph, const Context& context) {
+std::vector<SourceCount> list_sources(const Graph& graph, const Context& context,
+                                      const NodeFilter& filter_fn) {
   const Context quiet{.rules = context.rules, .cancellation = context.cancellation};
   const Operators operators(graph, quiet);
   CallFinder finder(graph, operators, quiet);
   std::vector<SourceCount> sources;
   const auto add = [&](std::string spelling, const Wanted& wanted) {
-    const std::vector<FoundCall> found = finder.find(wanted);
+    std::vector<FoundCall> found = finder.find(wanted);
+    if (filter_fn)
+      std::erase_if(found,
+                    [&](const FoundCall& call) { return !std::ranges::all_of(call.nodes, filter_fn); });
     if (!found.empty())
       sources.push_back({std::move(spelling), wanted.kind, found.size(), count_calls(found)});
   };
@@ -95,7 +78,7 @@ std::vector<SourceCount> list_sources(const Graph& graph, const Context& context
       add(function_spelling(family), {SourceKind::function, family, family});
   }
   for (const auto& [family, members] : context.rules.families) {
-    const std::vector<SourcePartition> found = finder.partitions({Source::family(family)}, {})[family];
+    const std::vector<SourcePartition> found = finder.partitions({Source::family(family)}, filter_fn)[family];
     if (!found.empty())
       sources.push_back({family, SourceKind::family, found.size(), first_nodes_of_calls(found).size()});
   }

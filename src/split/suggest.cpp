@@ -28,10 +28,16 @@ struct FreedCalls {
 
 class Adviser {
  public:
-  Adviser(const Graph& graph, const SplitProblem& problem)
+  Adviser(const Graph& graph, const SplitProblem& problem, const NodeFilter& filter)
       : graph_(graph), problem_(problem), freed_in_(problem.parts().size()) {
     std::map<std::string_view, std::vector<Node>> calls_of;
-    for (const Node call : problem.unsupported()) calls_of[problem.operators()[call].packet].push_back(call);
+    for (const Node call : problem.unsupported()) {
+      if (filter && !filter(call)) {
+        blockers_.emplace(call, several);
+      } else {
+        calls_of[problem.operators()[call].packet].push_back(call);
+      }
+    }
     for (const auto& [op, calls] : calls_of) {
       for (const Node call : calls) blockers_.emplace(call, suggestions_.size());
       suggestions_.push_back({std::string(op), calls.size()});
@@ -198,9 +204,10 @@ class Adviser {
 }  // namespace
 
 std::vector<Suggestion> suggest_operators(const Graph& graph, const Support& support,
-                                          const SplitOptions& options, const Context& context) {
+                                          const SplitOptions& options, const Context& context,
+                                          const NodeFilter& filter_fn) {
   const SplitProblem problem(graph, support, options, context);
-  return Adviser(graph, problem).run();
+  return Adviser(graph, problem, filter_fn).run();
 }
 
 }  // namespace fxpart

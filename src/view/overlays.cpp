@@ -56,7 +56,9 @@ Overlay sources_overlay(const Graph& graph, const ViewOptions& options, const Co
 Overlay matches_overlay(const Graph& graph, const ViewOptions& options, const Pattern& pattern,
                         const Context& context) {
   const NodeFilter& filter = options.filter;
-  const ExplainedMatches found = explain_matches(graph, pattern, {.filter = filter}, context);
+  MatchOptions matching = options.match;
+  matching.filter = filter;
+  const ExplainedMatches found = explain_matches(graph, pattern, matching, context);
   Overlay overlay{.id = "matches",
                   .title = "Matches",
                   .noun = {"match", "matches"},
@@ -71,7 +73,9 @@ Overlay matches_overlay(const Graph& graph, const ViewOptions& options, const Pa
     for (const auto& [name, node] : match.captures) overlay.regions.back().roles.push_back({name, {node}});
   }
   Overlay::Category candidates{"unmatched", Tone::alert};
-  const auto dead_ends = find_dead_ends(graph, pattern, context);
+  // A dead end is judged by a call's direct readers, which Q/DQ nodes would hide.
+  const auto dead_ends = matching.through_qdq ? std::unordered_map<Node, std::string>()
+                                              : find_dead_ends(graph, pattern, context);
   for (const auto& [node, reason, is_candidate] : found.unmatched) {
     if (filter && !filter(node)) continue;
     const auto dead_end = dead_ends.find(node);
@@ -99,8 +103,9 @@ std::vector<std::string> notes_on(const Split& result, std::vector<std::string> 
   return notes;
 }
 
-Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Context& context) {
-  const SplitRequest request = rules.for_graph(graph, context);
+Overlay split_overlay(const Graph& graph, const ViewOptions& options, const SupportRules& rules,
+                      const Context& context) {
+  const SplitRequest request = rules.for_graph(graph, context, options.filter);
   const Split result = split(graph, request.support, request.options, context);
   const std::size_t at_top = result.schedules.empty() ? 0 : result.schedules.front().partitions;
   const std::size_t nested = result.partitions.size() - at_top;
@@ -125,12 +130,14 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
          Facts{{"Moves", byte_size(boundary_bytes(partition), unknown_boundary_sizes(partition))}}});
   }
   for (const auto& [node, reason] : result.fallbacks) {
+    if (options.filter && !options.filter(node)) continue;
     overlay.categories.back().nodes.push_back(node);
     overlay.reasons[reason].push_back(node);
   }
   overlay.findings = by_operator(overlay.categories.back().nodes, Operators(graph, context));
   std::map<std::string, std::size_t> partitions_with;
-  for (const Suggestion& suggestion : suggest_operators(graph, request.support, request.options, context)) {
+  for (const Suggestion& suggestion :
+       suggest_operators(graph, request.support, request.options, context, options.filter)) {
     if (suggestion.counted) partitions_with.emplace(suggestion.op, suggestion.partitions);
   }
   for (NodeList& finding : overlay.findings) {
@@ -139,6 +146,7 @@ Overlay split_overlay(const Graph& graph, const SupportRules& rules, const Conte
   }
   overlay.sited = {"fallbacks", overlay.categories.back().nodes};
   colour_regions(overlay, graph);
+  add_selection(overlay, graph, options);
   return overlay;
 }
 
@@ -192,7 +200,7 @@ std::vector<Overlay> make_overlays(const Graph& graph, const ViewOptions& option
   if (!options.sources.empty()) overlays.push_back(sources_overlay(graph, options, context));
   if (options.pattern) overlays.push_back(matches_overlay(graph, options, *options.pattern, context));
   if (options.preset) overlays.push_back(quantization_overlay(graph, options, *options.preset, context));
-  if (options.support) overlays.push_back(split_overlay(graph, *options.support, context));
+  if (options.support) overlays.push_back(split_overlay(graph, options, *options.support, context));
   if (options.lines) {
     NodeList counted = overlays.empty() ? all_calls(graph) : overlays.front().sited;
     if (options.filter) std::erase_if(counted.nodes, std::not_fn(options.filter));

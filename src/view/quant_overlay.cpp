@@ -53,7 +53,7 @@ class QuantPainter {
         context_(context),
         operators_(graph, context),
         has_qdq_(std::ranges::any_of(operators_.all(), &Operator::is_qdq)),
-        report_(plan_quantization(graph, preset, options.filter, context)) {}
+        report_(plan_quantization(graph, preset, options.filter, context, options.quant_configs)) {}
 
   Overlay paint() {
     overlay_.notes = report_.notes;

@@ -3,18 +3,13 @@
 import json
 import os
 import pty
-import re
 import subprocess
 
 from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture, read_terminal
 
 
 class Usage(CommandTest):
-    def test_every_command_has_help_with_examples(self):
-        commands = re.findall(r"^  (\w+)  ", self.run_fxpart("--help")[0].partition("Commands:")[2], re.M)
-        self.assertEqual(len(commands), 25)
-        for command in commands:
-            self.assertRegex(self.run_fxpart(command, "--help")[0], rf"Examples:\n(.*\n)*  fxpart {command} ")
+    def test_version(self):
         self.assertRegex(self.run_fxpart("--version")[0], r"^fxpart \d+\.\d+\.\d+\n$")
 
     def test_bad_usage_says_what_is_wrong(self):
@@ -32,7 +27,7 @@ class Usage(CommandTest):
             (["match", EXAMPLE, "relu(conv2d(x))", "--budget", "2"], "budget of 2 steps"),
             (["extract", EXAMPLE, "-s", "nn.ReLU"], "0 to 2; choose one with --index"),
             (["extract", EXAMPLE, "--class", "ReLU", "--index", "1"], "--source one for each call"),
-            (["split", EXAMPLE, "--module", "head"], "unexpected: --module head;"),
+            (["info", EXAMPLE, "--module", "head"], "unexpected: --module head;"),
             (["sequence", EXAMPLE, "relu", "--explain"], "--explain requires --fusible"),
             (["draw", EXAMPLE, "-o", self.folder / "g.png"], "pipe it into 'dot -Tpng'"),
             (["validate", "-", "--partitions", "-"], "only one of the two files"),

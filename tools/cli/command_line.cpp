@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <iostream>
 #include <span>
 
@@ -61,6 +62,50 @@ CLI::Option* add_number(CLI::App& command, const char* name, Target& value, cons
   return command.add_option_function<std::string>(name, store, help)->type_name("N");
 }
 
+const char* heading_of(Task task) {
+  constexpr std::array headings{"Look at a model",   "Find calls and patterns",
+                                "Plan quantization", "Cut a model for backends and devices",
+                                "Change a model",    "Count costs and time"};
+  return headings.at(static_cast<std::size_t>(task));
+}
+
+constexpr const char* matching_group = "Matching patterns";
+
+/// A flag of matching that has no pattern to act on is a mistake.
+void refuse_idle_matching_flags(const CLI::App& command, const Options& options) {
+  if (!options.pattern.empty() || !options.keep_patterns.empty() || !options.support.empty() ||
+      !options.backends.empty())
+    return;
+  for (const CLI::Option* option : command.parse_order()) {
+    const bool serves_recipes = !options.recipes.empty() && option->get_name() == "--budget";
+    if (option->get_group() == matching_group && !serves_recipes)
+      throw QueryError(option->get_name() +
+                       " says how to match a pattern, and none is given; see 'fxpart help " +
+                       command.get_name() + "'");
+  }
+}
+
+Strings command_names(const CLI::App& app) {
+  Strings names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  return names;
+}
+
+[[noreturn]] void refuse_command(const CLI::App& app, const std::string& problem) {
+  throw QueryError(problem + "; there are " + CLI::detail::join(command_names(app), ", ") +
+                   "; see 'fxpart --help'");
+}
+
+/// Reads `fxpart help COMMAND` as `fxpart COMMAND --help`.
+std::vector<const char*> with_help_as_flag(const CLI::App& app, std::span<const char* const> words) {
+  if (words.size() < 2 || words[1] != std::string_view("help")) return {words.begin(), words.end()};
+  if (words.size() == 2 || words[2][0] == '-' || words[2] == std::string_view("help"))
+    return {words[0], "--help"};
+  if (std::ranges::count(command_names(app), words[2]) == 0)
+    refuse_command(app, "'" + std::string(words[2]) + "' is no command");
+  return {words[0], words[2], "--help"};
+}
+
 }  // namespace
 
 Option Option::required() const { return option_->required(); }
@@ -77,9 +122,10 @@ Option Option::one_of(const Strings& choices) const {
   return option_->check(CLI::Validator(check, ""));
 }
 
-Command::Command(CLI::App& app, Options& options, const char* name, void (*run)(Session&),
+Command::Command(CLI::App& app, Options& options, Task task, const char* name, void (*run)(Session&),
                  const char* summary, const char* examples)
     : command_(app.add_subcommand(name, summary)), options_(options) {
+  command_->group(heading_of(task));
   command_->footer(std::string("Examples:\n") + examples);
   command_->callback([&options, run] { options.command = run; });
 }
@@ -128,6 +174,57 @@ Command& Command::selects_modules() {
   return *this;
 }
 
+Option Command::takes_sources(const char* help) {
+  return commas("-s,--source", options_.sources, "SOURCE", help);
+}
+
+Option Command::takes_pattern(const char* help, const char* name) {
+  return text(name, options_.pattern, "PATTERN", help);
+}
+
+Command& Command::tunes_matching(bool can_relax) {
+  MatchOptions& match = options_.match;
+  if (can_relax) {
+    flag("--non-overlapping", match.non_overlapping, "Skip a match that shares a node with an earlier one")
+        .group(matching_group);
+    flag("--allow-escapes", match.allow_escapes, "Let nodes outside a match read its inner values")
+        .group(matching_group);
+    flag("--allow-non-convex", match.allow_non_convex, "Let a path or an ordering leave a match and return")
+        .group(matching_group);
+  }
+  commas("--through", options_.through, "KIND", "Step over qdq (quantize and dequantize) between two calls")
+      .one_of({"qdq"})
+      .group(matching_group);
+  command_
+      ->add_flag_callback(
+          "--exact-order", [&match] { match.commutative = false; },
+          "Do not swap the operands of add, mul and their like")
+      ->group(matching_group);
+  const Option operators_only =
+      flag("--operators-only", match.operators_only,
+           can_relax ? "Do not let a bare name match a decomposed call"
+                     : "Do not let a bare name match a decomposed call (the default here)")
+          .group(matching_group);
+  flag("--decomposed", options_.decomposed,
+       can_relax ? "Let a bare name match a decomposed call too (the default here)"
+                 : "Let a bare name match a decomposed call too, whose arguments are guessed")
+      .excludes(operators_only)
+      .group(matching_group);
+  number("--budget", match.budget,
+         "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")")
+      .group(matching_group);
+  return *this;
+}
+
+Option Command::takes_preset(const char* help) {
+  const Option preset = text("--preset", options_.preset, "PRESET", help);
+  text("--mode", options_.mode, "MODE",
+       "Plan for static, qat, dynamic or dynamic_qat quantization, even on a graph that is quantized already")
+      .one_of({"static", "qat", "dynamic", "dynamic_qat"})
+      .needs(preset);
+  return preset;
+}
+
 Command& Command::takes_support() {
   commas("--unsupported", options_.unsupported, "OP", "An operator that falls back, such as aten.gelu");
   commas("--supported", options_.supported, "OP",
@@ -150,11 +247,11 @@ Command& Command::keeps_together() {
   return *this;
 }
 
-Command& Command::takes_marks() {
-  commas("-s,--source", options_.sources, "SOURCE", "The partitions of a source");
-  text("--pattern", options_.pattern, "PATTERN", "The matches of a pattern");
-  text("--preset", options_.preset, "PRESET", "What a quantizer would annotate");
-  return takes_support();
+Command& Command::takes_marks(const char* sources_help, const char* pattern_help, const char* preset_help) {
+  takes_sources(sources_help);
+  takes_pattern(pattern_help);
+  takes_preset(preset_help);
+  return takes_support().tunes_matching();
 }
 
 Command& Command::takes_frame_rules() {
@@ -223,7 +320,6 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   app.set_version_flag("--version", "fxpart " FXPART_VERSION);
   app.require_subcommand(1);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  app.group("Commands");
   add_inspection(app, options);
   add_matching(app, options);
   add_splitting(app, options);
@@ -237,12 +333,13 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
       "Examples:\n"
       "  fxpart sources model.pt2\n"
       "  fxpart partitions model.pt2 -s nn.Linear -s nn.ReLU\n"
-      "  fxpart partitions --help\n\n"
+      "  fxpart help partitions\n\n"
       "The exit status is 0 on success, also when nothing is found; 1 when an expectation fails; 2 for bad "
       "usage or\n"
       "input. FXPART_LOG=info or debug explains the work on standard error.");
+  const std::vector<const char*> words = with_help_as_flag(app, {argv, static_cast<std::size_t>(argc)});
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
@@ -254,12 +351,9 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
                                       : error.what();
       throw QueryError(problem + "; see 'fxpart " + app.get_subcommands().front()->get_name() + " --help'");
     }
-    Strings names;
-    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
-    const std::string problem =
-        argc > 1 ? "'" + std::string(argv[1]) + "' is no command" : "a command is needed";
-    throw QueryError(problem + "; there are " + CLI::detail::join(names, ", ") + "; see 'fxpart --help'");
+    refuse_command(app, argc > 1 ? "'" + std::string(argv[1]) + "' is no command" : "a command is needed");
   }
+  refuse_idle_matching_flags(*app.get_subcommands().front(), options);
   return options;
 }
 

@@ -3,6 +3,7 @@
 // How a command declares its options and its help, in the file that runs it.
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,22 +38,36 @@ class Option {
   CLI::Option* option_;
 };
 
+/// What a command is for. `--help` lists the commands under these.
+enum class Task : std::uint8_t { inspect, find, quantize, cut, change, measure };
+
 /// Declares one command and its options.
 class Command {
  public:
-  Command(CLI::App& app, Options& options, const char* name, void (*run)(Session&), const char* summary,
-          const char* examples);
+  Command(CLI::App& app, Options& options, Task task, const char* name, void (*run)(Session&),
+          const char* summary, const char* examples);
 
   /// The graph file, and the options that all commands on one share.
   Command& reads_graph();
   /// Those of these options that need no graph.
   Command& reports();
   Command& selects_modules();
+  /// `-s`, with what the command does with the sources.
+  Option takes_sources(const char* help);
+  /// `--pattern` or a spelling of the command's own, with what it does with the matches.
+  Option takes_pattern(const char* help, const char* name = "--pattern");
+  /// The flags that say how all the patterns of a command line are matched. Without `can_relax`, only those
+  /// that cannot make a match unsafe to replace.
+  Command& tunes_matching(bool can_relax = true);
+  /// `--preset`, with `--mode`.
+  Option takes_preset(const char* help);
   Command& takes_support();
   /// The part of those options that says which calls stay together.
   Command& keeps_together();
-  /// What to mark in a graph, under the options of the commands that find it.
-  Command& takes_marks();
+  /// The options of `partitions`, `match`, `quant` and `split`, for a command that shows what those find.
+  Command& takes_marks(const char* sources_help = "Mark the partitions of a source",
+                       const char* pattern_help = "Mark the matches of a pattern",
+                       const char* preset_help = "Mark what a quantizer would annotate");
   Command& takes_frame_rules();
   /// `--expect`.
   Command& counts(const std::string& what);

@@ -1,7 +1,5 @@
 // cost and stages.
 
-#include <fmt/format.h>
-
 #include "cost_options.hpp"
 
 namespace fxpart::cli {
@@ -34,7 +32,8 @@ void run_stages(Session& session) {
 }  // namespace
 
 void add_costing(CLI::App& app, Options& options) {
-  Command cost(app, options, "cost", run_cost, "Show where the arithmetic, the weights and the memory are",
+  Command cost(app, options, Task::measure, "cost", run_cost,
+               "Show where the arithmetic, the weights and the memory are",
                "  fxpart cost model.pt2\n"
                "  fxpart cost model.pt2 --by line --sort activations\n"
                "  fxpart cost model.pt2 --shape input_ids=8,512 --formulas my_ops.json");
@@ -43,12 +42,13 @@ void add_costing(CLI::App& app, Options& options) {
   add_cost_options(cost, options);
   add_time_options(cost, options);
 
-  Command stages(app, options, "stages", run_stages, "Cut the graph into balanced stages for several devices",
+  Command stages(app, options, Task::cut, "stages", run_stages,
+                 "Cut the graph into balanced stages for several devices",
                  "  fxpart stages model.pt2 -k 4\n"
                  "  fxpart stages model.pt2 -k 4 --trace trace.json --bandwidth 25GB\n"
                  "  fxpart stages model.pt2 --max-bytes 16GiB --at 'model.layers.*'\n"
                  "  fxpart stages model.pt2 -k 2 --emit stages --chain");
-  stages.reads_graph().counts("stages").keeps_together();
+  stages.reads_graph().counts("stages").keeps_together().tunes_matching();
   stages.flag("--chain", options.chain, "Let each step read only from the one before it")
       .needs(stages.emits_plan());
   add_stage_options(stages, options);

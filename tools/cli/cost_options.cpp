@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "near_sources.hpp"
+#include "queries.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -111,41 +111,28 @@ void add_breakdown_options(Command& command, Options& options) {
       command.text("--by", options.by, "WHAT", "Sum by module (the default), source, op, line or node")
           .one_of({"module", "source", "op", "line", "node"})
           .group(group);
-  command.commas("-s,--source", options.sources, "SOURCE", "Sum by the partitions of a source")
-      .excludes(by)
-      .group(group);
-  command.text("--pattern", options.pattern, "PATTERN", "Sum by the matches of a pattern")
-      .excludes(by)
-      .group(group);
+  command.takes_sources("Sum by the partitions of a source").excludes(by).group(group);
+  command.takes_pattern("Sum by the matches of a pattern").excludes(by).group(group);
   command
       .text("--sort", options.measure, "WHAT",
             "Put the most flops, other, weights, activations or time first")
       .one_of({"flops", "other", "weights", "activations", "time"})
       .group(group);
   command.number("--depth", options.tree.depth, "Show every row down to N levels").group(group);
-  command.selects_modules().takes_frame_rules();
+  command.selects_modules().tunes_matching().takes_frame_rules();
 }
 
 BreakdownOptions breakdown_options(Session& session) {
   const Options& given = session.options();
-  const std::optional<Pattern> pattern =
-      given.pattern.empty() ? std::nullopt : std::optional(Pattern::parse(given.pattern));
   BreakdownOptions options{.filter = session.filter(), .fold_repeats = !given.json && !given.full};
   if (!given.by.empty()) options.by = parse_grouping(given.by);
   if (!given.measure.empty()) options.order = parse_measure(given.measure);
   if (!given.sources.empty()) {
-    const SourcePartitions found =
-        get_source_partitions(session.graph(), session.sources(), options.filter, session.context());
-    Session::note(found.notes);
-    SourceAdvisor(session).check(session.sources());
+    const SourcePartitions found = query_sources(session, options.filter);
     for (const auto& [source, partitions] : found) options.groups.push_back(group_of(source, partitions));
   }
-  if (pattern) {
-    const Matches found =
-        find_matches(session.graph(), *pattern, {.filter = options.filter}, session.context());
-    Session::note(found.notes);
-    options.groups.push_back(group_of(given.pattern, found.matches));
-  }
+  if (!given.pattern.empty())
+    options.groups.push_back(group_of(given.pattern, query_pattern(session, options.filter).matches));
   if (!options.groups.empty()) options.by = Grouping::region;
   return options;
 }
@@ -187,11 +174,8 @@ StageOptions stage_options(Session& session) {
   if (!options.count && !options.max_bytes)
     throw QueryError("give the number of stages with -k, or --max-bytes, or both");
   if (!given.balance.empty()) options.balance = parse_measure(given.balance);
-  if (!given.keep_sources.empty() || !given.keep_patterns.empty() || given.keep_qdq) {
-    SplitRequest request = session.support_rules("").for_graph(session.graph(), session.context());
-    Session::warn(request.warnings);
-    options.keep_together = std::move(request.options.keep_together);
-  }
+  if (!given.keep_sources.empty() || !given.keep_patterns.empty() || given.keep_qdq)
+    options.keep_together = query_support(session, session.support_rules(""), {}).options.keep_together;
   return options;
 }
 

@@ -2,31 +2,21 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <filesystem>
-
 #include "command_line.hpp"
 #include "session.hpp"
 
 namespace fxpart::cli {
 namespace {
 
-/// A built-in name wins over a file called the same, which `./` can still reach.
 Recipe recipe_named(const std::string& name) {
-  std::error_code ignored;
-  const bool is_file =
-      name.find_first_of("./") != std::string::npos || std::filesystem::exists(name, ignored);
-  return is_file && std::ranges::count(builtin_recipe_names(), name) == 0 ? load_recipe(name)
-                                                                          : builtin_recipe(name);
+  return names_file(name, builtin_recipe_names()) ? load_recipe(name) : builtin_recipe(name);
 }
 
 Rewritten rewrite_by_pattern(Session& session) {
   const Options& options = session.options();
   Rewrite step{Pattern::parse(options.pattern), Expression::parse(options.replacement), options.guards};
-  step.options.match = options.match;
-  step.options.match.commutative = !options.exact_order;
+  step.options.match = session.match_options(session.filter());
   step.options.match.operators_only = !options.decomposed;
-  step.options.match.filter = session.filter();
   return rewrite(session.graph(), step, session.context());
 }
 
@@ -77,11 +67,12 @@ void run_recipes(Session& session) {
 
 void add_editing(CLI::App& app, Options& options) {
   Command rewrite(
-      app, options, "rewrite", run_rewrite, "Replace the matches of a pattern, or follow recipes",
+      app, options, Task::change, "rewrite", run_rewrite,
+      "Replace the matches of a pattern, or follow recipes",
       "  fxpart rewrite model.pt2 --recipe fuse --recipe cleanup -o fused.pt2\n"
       "  fxpart rewrite model.pt2 --replace 'mul(x, sigmoid(x))' --with 'aten.silu.default(x)' -o new.pt2");
   rewrite.reads_graph().selects_modules().counts("replacements");
-  const Option pattern = rewrite.text("--replace", options.pattern, "PATTERN", "See docs/patterns.md");
+  const Option pattern = rewrite.takes_pattern("See docs/patterns.md", "--replace,--pattern");
   const Option expression =
       rewrite.text("--with", options.replacement, "EXPRESSION", "What takes its place; see docs/rewrites.md");
   pattern.needs(expression);
@@ -92,20 +83,13 @@ void add_editing(CLI::App& app, Options& options) {
       .each("--recipe", options.recipes, "RECIPE",
             "fuse, cleanup, or the path of a recipe file; they run in order")
       .excludes(pattern);
-  rewrite.flag("--exact-order", options.exact_order, "Do not swap the operands of add, mul and their like")
-      .needs(pattern);
-  rewrite
-      .flag("--decomposed", options.decomposed,
-            "Let a bare name match a decomposed call too, whose arguments are guessed")
-      .needs(pattern);
-  rewrite.number("--budget", options.match.budget,
-                 "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")");
+  rewrite.tunes_matching(/*can_relax=*/false);
   rewrite.graph_output("-o,--output",
                        "The file to write, atomically: a program if it is named .pt2, else graph JSON; by "
                        "default there is only the report");
 
-  Command recipes(app, options, "recipes", run_recipes, "List the built-in recipes, or print one",
-                  "  fxpart recipes fuse > my_fusions.json");
+  Command recipes(app, options, Task::change, "recipes", run_recipes,
+                  "List the built-in recipes, or print one", "  fxpart recipes fuse > my_fusions.json");
   recipes.text("NAME", options.preset, "", "The recipe to print");
   recipes.flag("--json", options.json, "Print one JSON object");
 }

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <locale>
 
 #include "command_line.hpp"
-#include "near_sources.hpp"
+#include "queries.hpp"
 #include "session.hpp"
 #include "system/graphviz.hpp"
 
@@ -23,12 +24,8 @@ struct Marks {
 };
 
 void mark_partitions(Session& session, const NodeFilter& filter, Marks& marks) {
-  const SourcePartitions found =
-      get_source_partitions(session.graph(), session.sources(), filter, session.context());
-  Session::note(found.notes);
-  SourceAdvisor advisor(session);
+  const SourcePartitions found = query_sources(session, filter);
   for (const auto& [source, partitions] : found) {
-    if (partitions.empty() && !filter) advisor.suggest_instead(source);
     for (const SourcePartition& partition : partitions)
       marks.clusters.push_back({fmt::format("{} {}", source, partition.module_path), partition.nodes});
     for (const Node first : first_nodes_of_calls(partitions)) marks.counted.push_back(first);
@@ -36,8 +33,7 @@ void mark_partitions(Session& session, const NodeFilter& filter, Marks& marks) {
 }
 
 void mark_split(Session& session, const NodeFilter& filter, Marks& marks) {
-  const SplitRequest request = session.support_rules().for_graph(session.graph(), session.context());
-  Session::warn(request.warnings);
+  const SplitRequest request = query_support(session, session.support_rules(), filter);
   const Split result = split(session.graph(), request.support, request.options, session.context());
   for (std::size_t i = 0; i < result.partitions.size(); ++i)
     marks.clusters.push_back({fmt::format("partition {}", i), result.partitions[i].nodes});
@@ -51,18 +47,14 @@ Marks find_marks(Session& session, const NodeFilter& filter) {
   Marks marks;
   if (!options.sources.empty()) mark_partitions(session, filter, marks);
   if (!options.pattern.empty()) {
-    const Matches found =
-        find_matches(session.graph(), Pattern::parse(options.pattern), {.filter = filter}, session.context());
-    Session::note(found.notes);
+    const Matches found = query_pattern(session, filter);
     for (std::size_t i = 0; i < found.matches.size(); ++i) {
       marks.clusters.push_back({fmt::format("match {}", i), found.matches[i].nodes});
       marks.counted.push_back(found.matches[i].nodes.front());
     }
   }
   if (!options.preset.empty()) {
-    const QuantReport report =
-        plan_quantization(session.graph(), session.preset(), filter, session.context());
-    Session::note(report.notes);
+    const QuantReport report = query_preset(session, filter);
     for (const QuantMatch& match : report.matches) marks.clusters.push_back({match.pattern, match.nodes});
     for (const Unquantized& left : report.unquantized) {
       if (!filter || filter(left.node)) marks.counted.push_back(left.node);
@@ -114,13 +106,37 @@ void run_sites(Session& session) {
   session.count(sites.sites.size(), "lines");
 }
 
+/// Keeps the changed calls that lie in the selected modules in either graph.
+void keep_selected(Session& session, const Graph& after, Diff& difference) {
+  const ModuleSelection& selection = session.options().selection;
+  const NodeFilter filter = selection.filter(session.context());
+  if (!filter) return;
+  // A module may be in only one of the two, so each name is tried alone.
+  for (const auto list : {&ModuleSelection::modules, &ModuleSelection::excluded_modules,
+                          &ModuleSelection::classes, &ModuleSelection::excluded_classes}) {
+    for (const std::string& name : selection.*list) {
+      ModuleSelection alone;
+      alone.*list = {name};
+      if (!alone.warnings(session.graph(), session.context()).empty())
+        Session::warn(alone.warnings(after, session.context()));
+    }
+  }
+  for (Change& change : difference.changes) {
+    std::erase_if(change.calls, [&](const Change::Call& call) {
+      return !(call.before && filter(call.before)) && !(call.after && filter(call.after));
+    });
+  }
+  std::erase_if(difference.changes, [](const Change& change) { return change.calls.empty(); });
+}
+
 void run_diff(Session& session) {
   const Options& options = session.options();
   if (options.file == "-" && options.other_file == "-")
     throw QueryError("only one of the two files can be standard input");
   const Graph& before = session.graph();
   const Graph after = session.load_graph(options.other_file);
-  const Diff difference = diff(before, after, session.context());
+  Diff difference = diff(before, after, session.context());
+  keep_selected(session, after, difference);
   Session::note(difference.notes);
   session.report(difference);
   if (!difference.changes.empty()) session.fail_expectation();
@@ -129,7 +145,7 @@ void run_diff(Session& session) {
 }  // namespace
 
 void add_exploring(CLI::App& app, Options& options) {
-  Command draw(app, options, "draw", run_draw, "Draw the graph or a part of it, as DOT or SVG",
+  Command draw(app, options, Task::inspect, "draw", run_draw, "Draw the graph or a part of it, as DOT or SVG",
                "  fxpart draw model.pt2 --module layer1 -s BasicBlock -o layer1.svg\n"
                "  fxpart draw model.pt2 --around add_3 --radius 3 --preset xnnpack | dot -Tpng > add.png");
   draw.reads_graph().selects_modules().takes_marks();
@@ -140,18 +156,24 @@ void add_exploring(CLI::App& app, Options& options) {
       .one_of({"dot", "svg"});
   draw.output();
 
-  Command sites(app, options, "sites", run_sites,
-                "Count partitions, matches or fallbacks by the line of model code that made them",
+  Command sites(app, options, Task::find, "sites", run_sites,
+                "Count partitions, matches, unquantized calls or fallbacks by line of model code",
                 "  fxpart sites model.pt2 -s nn.Linear --stack\n"
                 "  fxpart sites model.pt2 --preset xnnpack          (what stays unquantized)\n"
                 "  fxpart sites model.pt2 --unsupported aten.gelu   (what falls back)");
-  sites.reads_graph().selects_modules().takes_marks().takes_frame_rules().counts("lines");
+  sites.reads_graph()
+      .selects_modules()
+      .takes_marks("Count the calls of a source", "Count the matches of a pattern",
+                   "Count the calls that a quantizer would leave unquantized")
+      .takes_frame_rules()
+      .counts("lines");
   sites.flag("--stack", options.stack, "Also show the whole stacks");
 
-  Command diff(app, options, "diff", run_diff,
+  Command diff(app, options, Task::inspect, "diff", run_diff,
                "Show what changed between two exports; exit with 1 if anything did",
-               "  fxpart diff before.pt2 after.pt2");
-  diff.reads_graph();
+               "  fxpart diff before.pt2 after.pt2\n"
+               "  fxpart diff before.pt2 after.pt2 --exclude-module head");
+  diff.reads_graph().selects_modules();
   diff.text("OTHER", options.other_file, "", "The later export").required();
 }
 

@@ -1,56 +1,15 @@
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <set>
+#include <functional>
 
 #include "command_line.hpp"
-#include "near_sources.hpp"
+#include "queries.hpp"
 #include "session.hpp"
+#include "source_advice.hpp"
 
 namespace fxpart::cli {
 namespace {
-
-std::optional<Compat> compat_of(const Options& options) {
-  if (options.compat.empty()) return std::nullopt;
-  if (!options.rules.empty())
-    throw QueryError("--compat gives PyTorch's own answer, to which --rules cannot apply");
-  return options.compat == "2.4" ? Compat::torch_2_4 : Compat::torch_2_14;
-}
-
-std::vector<SourceCount> available_sources(Session& session) {
-  const std::optional<Compat> compat = compat_of(session.options());
-  return compat ? list_sources(session.graph(), *compat) : list_sources(session.graph(), session.context());
-}
-
-SourcePartitions find_partitions(Session& session, const std::vector<Source>& sources,
-                                 const NodeFilter& filter) {
-  const std::optional<Compat> compat = compat_of(session.options());
-  return compat ? get_source_partitions(session.graph(), sources, *compat, filter)
-                : get_source_partitions(session.graph(), sources, filter, session.context());
-}
-
-/// Says why each source without partitions has none. Returns the near spellings, by source.
-fields::Record explain_empty_sources(Session& session, const SourcePartitions& found,
-                                     const NodeFilter& filter) {
-  fields::Record suggestions = fields::object();
-  const std::vector<Source> empty = sources_without_partitions(found);
-  const auto empty_under = [&](const NodeFilter& applied) {
-    return empty_on_their_own(empty,
-                              [&](const auto& asked) { return find_partitions(session, asked, applied); });
-  };
-  const std::set<std::string> absent = empty_under({});
-  const std::set<std::string> filtered_out = filter ? empty_under(filter) : absent;
-  SourceAdvisor advisor(session, compat_of(session.options()));
-  for (const auto& [source, partitions] : found) {
-    if (!partitions.empty()) continue;
-    if (absent.contains(source)) {
-      suggestions.fields.push_back({source, advisor.suggest_instead(source)});
-    } else if (filtered_out.contains(source)) {
-      diagnose("note", source + " has partitions, but none lies wholly in the selected modules");
-    } else {
-      diagnose("note", source + " names only calls that a more exact source has");
-    }
-  }
-  return suggestions;
-}
 
 /// `--expect` is held against the calls, as `sources` counts them. The number of partitions, which is greater
 /// where a call spans graphs, passes too.
@@ -80,6 +39,14 @@ std::vector<Node> endpoint(Session& session, const std::vector<std::string>& nam
   return nodes;
 }
 
+template <class Regions>
+std::vector<Node> nodes_in(const Regions& regions) {
+  std::vector<Node> nodes;
+  for (const Region& region : regions) nodes.insert(nodes.end(), region.nodes.begin(), region.nodes.end());
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
 void run_info(Session& session) { session.report(summarize(session.graph())); }
 
 void run_nodes(Session& session) {
@@ -90,14 +57,17 @@ void run_nodes(Session& session) {
   };
   if (!options.ancestors.empty()) keep_only(ancestors(session.nodes_named(options.ancestors)));
   if (!options.descendants.empty()) keep_only(descendants(session.nodes_named(options.descendants)));
-  if (const NodeFilter filter = session.filter()) std::erase_if(nodes, std::not_fn(filter));
+  const NodeFilter filter = session.filter();
+  if (filter) std::erase_if(nodes, std::not_fn(filter));
+  if (!options.sources.empty()) keep_only(nodes_in(query_sources(session, filter).all()));
+  if (!options.pattern.empty()) keep_only(nodes_in(query_pattern(session, filter).matches));
   options.json ? session.print_json(fields::describe_listing(nodes))
                : session.print(to_text(nodes, session.style()));
   session.count(nodes.size(), "nodes");
 }
 
 void run_sources(Session& session) {
-  const std::vector<SourceCount> sources = available_sources(session);
+  const std::vector<SourceCount> sources = available_sources(session, session.filter());
   session.options().json ? session.print_json(fields::object({{"sources", sources}}))
                          : session.print(to_text(sources, session.style()));
 }
@@ -119,6 +89,7 @@ void run_partitions(Session& session) {
   const SourcePartitions found = find_partitions(session, sources, filter);
   Session::note(found.notes);
   const fields::Record suggestions = explain_empty_sources(session, found, filter);
+  note_subclasses(session, sources, filter);
   count_calls(session, found);
   if (options.json) {
     fields::Record result = fields::extended(fields::describe(found), {{"suggestions", suggestions}});
@@ -142,46 +113,50 @@ void run_connected(Session& session) {
 }  // namespace
 
 void add_inspection(CLI::App& app, Options& options) {
-  Command(app, options, "info", run_info, "Show the release, the sizes and the metadata of a graph",
-          "  fxpart info model.pt2")
+  Command(app, options, Task::inspect, "info", run_info,
+          "Show the release, the sizes and the metadata of a graph", "  fxpart info model.pt2")
       .reads_graph();
 
-  Command nodes(app, options, "nodes", run_nodes, "List the nodes",
-                "  fxpart nodes model.pt2 --module layer1\n"
+  Command nodes(app, options, Task::inspect, "nodes", run_nodes, "List the nodes",
+                "  fxpart nodes model.pt2 --module layer1 -s nn.Conv2d\n"
                 "  fxpart nodes model.pt2 --descendants conv2d_3 --ancestors add_1");
   nodes.reads_graph().selects_modules().counts("nodes");
+  nodes.takes_sources("Only nodes in the partitions of a source");
+  nodes.takes_pattern("Only nodes in the matches of a pattern");
+  nodes.tunes_matching();
   nodes.commas("--ancestors", options.ancestors, "NODES", "Only nodes that lead to these");
   nodes.commas("--descendants", options.descendants, "NODES", "Only nodes that these lead to");
 
-  Command sources(app, options, "sources", run_sources, "List what can be asked for, with counts",
-                  "  fxpart sources model.pt2");
-  sources.reads_graph();
+  Command sources(app, options, Task::inspect, "sources", run_sources,
+                  "List the classes, functions and operators that -s can ask for, with counts",
+                  "  fxpart sources model.pt2\n"
+                  "  fxpart sources model.pt2 --module layers.0");
+  sources.reads_graph().selects_modules();
   sources.text("--compat", options.compat, "RELEASE", "What PyTorch 2.4 or 2.14 would find")
       .one_of({"2.4", "2.14"});
 
-  Command modules(app, options, "modules", run_modules, "Show the tree of module calls, with their sizes",
+  Command modules(app, options, Task::inspect, "modules", run_modules,
+                  "Show the tree of module calls, with their sizes",
                   "  fxpart modules model.pt2 --depth 2\n"
                   "  fxpart modules model.pt2 --module layers.0 --functions");
   modules.reads_graph().selects_modules();
   modules.number("--depth", options.tree.depth, "Show only N levels in the table");
   modules.flag("--functions", options.tree.functions, "Also show the calls of functions in the table");
 
-  Command partitions(app, options, "partitions", run_partitions,
+  Command partitions(app, options, Task::find, "partitions", run_partitions,
                      "Group nodes by the call of a module or function that made them",
                      "  fxpart partitions model.pt2 -s nn.Linear -s nn.ReLU\n"
                      "  fxpart partitions model.pt2 -s linear --module 'layers.*.mlp' --expect 96\n"
                      "  fxpart partitions model.pt2 -s nn.Linear --compat 2.4 --json");
   partitions.reads_graph().selects_modules().counts("partitions");
-  partitions
-      .commas("-s,--source", options.sources, "SOURCE",
-              "A class (nn.Linear), function (F.relu), family (relu) or operator (aten.cat)")
+  partitions.takes_sources("A class (nn.Linear), function (F.relu), family (relu) or operator (aten.cat)")
       .required();
   partitions
       .text("--compat", options.compat, "RELEASE", "Give the answer of PyTorch 2.4 or 2.14, faults and all")
       .one_of({"2.4", "2.14"});
   partitions.flag("--edges", options.edges, "Also give the graph of the partitions");
 
-  Command connected(app, options, "connected", run_connected,
+  Command connected(app, options, Task::find, "connected", run_connected,
                     "Say how two sets of nodes are connected, and whether they can merge",
                     "  fxpart connected model.pt2 --from conv2d,batch_norm --to relu\n"
                     "  fxpart connected model.pt2 --from-module layer1.0 --to-module layer2");

@@ -1,7 +1,10 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "cost_options.hpp"
-#include "near_sources.hpp"
+#include "queries.hpp"
+#include "source_advice.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -16,7 +19,9 @@ void run_sequence(Session& session) {
                                  .non_overlapping = options.non_overlapping};
   const Sequences found = find_sequential_partitions(session.graph(), sources, sequence, session.context());
   Session::note(found.notes);
-  if (found.matches.empty()) SourceAdvisor(session).check(sources);
+  if (found.matches.empty())
+    explain_empty_sources(session, find_partitions(session, sources, sequence.filter), sequence.filter);
+  note_subclasses(session, sources, sequence.filter);
   session.report(found, options.explain_rejections);
   session.count(found.matches.size(), "chains");
 }
@@ -24,12 +29,8 @@ void run_sequence(Session& session) {
 void run_match(Session& session) {
   const Options& options = session.options();
   const Pattern pattern = Pattern::parse(options.pattern);
-  MatchOptions match = options.match;
-  match.commutative = !options.exact_order;
-  match.through_qdq = !options.through.empty();
-  match.filter = session.filter();
-  const Matches found = find_matches(session.graph(), pattern, match, session.context());
-  Session::note(found.notes);
+  const MatchOptions match = session.match_options(session.filter());
+  const Matches found = query_pattern(session, match.filter);
   session.count(found.matches.size(), "matches");
   if (options.explain.empty()) return report_with_flop_share(session, found, found.matches);
 
@@ -40,18 +41,7 @@ void run_match(Session& session) {
 }
 
 void run_quant(Session& session) {
-  const Preset preset = session.preset();
-  const NodeFilter filter = session.filter();
-  if (filter && session.options().selection.select(session.graph(), session.context()).empty()) {
-    diagnose("warning", "the filters together select no node, so nothing is quantized");
-  }
-  std::vector<QuantConfig> configs;
-  if (const std::string& mode = session.options().mode; !mode.empty()) {
-    const bool is_dynamic = mode.starts_with("dynamic");
-    configs.push_back({.is_dynamic = is_dynamic, .is_qat = mode.ends_with("qat"), .outputs = !is_dynamic});
-  }
-  const QuantReport report = plan_quantization(session.graph(), preset, filter, session.context(), configs);
-  Session::note(report.notes);
+  const QuantReport report = query_preset(session, session.filter());
   report_with_flop_share(session, report, report.matches);
   session.count(report.matches.size(), "matches");
 }
@@ -71,12 +61,13 @@ void run_presets(Session& session) {
 }  // namespace
 
 void add_matching(CLI::App& app, Options& options) {
-  Command sequence(app, options, "sequence", run_sequence,
+  Command sequence(app, options, Task::find, "sequence", run_sequence,
                    "Find chains of source partitions, each read by the next",
                    "  fxpart sequence model.pt2 nn.Conv2d nn.BatchNorm2d nn.ReLU --fusible\n"
                    "  fxpart sequence quantized.pt2 linear relu linear --through qdq");
   sequence.reads_graph().selects_modules().counts("chains");
-  sequence.each("SOURCE", options.sources, "", "The sources, in order; they may repeat").required();
+  sequence.commas("SOURCE,-s,--source", options.sources, "", "The sources, in order; they may repeat")
+      .required();
   const Option fusible =
       sequence.flag("--fusible", options.fusible,
                     "Only chains whose inner values nothing else reads, and that no in-place write crosses");
@@ -86,47 +77,27 @@ void add_matching(CLI::App& app, Options& options) {
                 "Skip a chain that shares a node with an earlier one");
   sequence.flag("--explain", options.explain_rejections, "Say why chains are not fusible").needs(fusible);
 
-  Command match(app, options, "match", run_match, "Find a pattern, or learn why it is not there",
+  Command match(app, options, Task::find, "match", run_match, "Find a pattern, or learn why it is not there",
                 "  fxpart match model.pt2 'relu(batch_norm?(conv: conv1d|conv2d(x, weight, bias?)))'\n"
                 "  fxpart match model.pt2 'hardtanh(x, min_val=0, max_val=6)'\n"
                 "  fxpart match model.pt2 'relu(conv2d(x))' --explain conv2d_3");
   match.reads_graph().selects_modules().counts("matches");
-  match.text("PATTERN", options.pattern, "", "See docs/patterns.md").required();
+  match.text("PATTERN,--pattern", options.pattern, "", "See docs/patterns.md").required();
   const Option explain =
       match.text("--explain", options.explain, "NODE", "Say where the match that would hold this node fails");
-  match.flag("--non-overlapping", options.match.non_overlapping,
-             "Skip a match that shares a node with an earlier one");
-  match.flag("--allow-escapes", options.match.allow_escapes,
-             "Let nodes outside a match read its inner values");
-  match.flag("--allow-non-convex", options.match.allow_non_convex,
-             "Let a path or an ordering leave a match and return");
-  match
-      .commas("--through", options.through, "KIND",
-              "Step over qdq (quantize and dequantize) between two calls")
-      .one_of({"qdq"});
-  match.flag("--exact-order", options.exact_order, "Do not swap the operands of add, mul and their like");
-  match.flag("--operators-only", options.match.operators_only,
-             "Do not let a bare name match a decomposed call");
-  match.number("--budget", options.match.budget,
-               "Give up after N steps (default " + std::to_string(MatchOptions::default_budget) + ")");
+  match.tunes_matching();
   add_flop_share(match, options).excludes(explain);
 
-  Command quant(app, options, "quant", run_quant,
+  Command quant(app, options, Task::quantize, "quant", run_quant,
                 "Show what a quantizer would annotate, and what it would leave",
                 "  fxpart quant model.pt2 --preset xnnpack\n"
                 "  fxpart quant model.pt2 --preset my_npu.json --exclude-module head");
   quant.reads_graph().selects_modules().counts("matches");
-  quant.text("--preset", options.preset, "PRESET", "xnnpack, x86, transformer, or the path of a preset file")
-      .required();
-  quant
-      .text("--mode", options.mode, "MODE",
-            "Plan for static, qat, dynamic or dynamic_qat quantization, even on a graph that is quantized "
-            "already")
-      .one_of({"static", "qat", "dynamic", "dynamic_qat"});
+  quant.takes_preset("xnnpack, x86, transformer, or the path of a preset file").required();
   add_flop_share(quant, options);
 
-  Command presets(app, options, "presets", run_presets, "List the built-in presets, or print one",
-                  "  fxpart presets xnnpack > my_npu.json");
+  Command presets(app, options, Task::quantize, "presets", run_presets,
+                  "List the built-in presets, or print one", "  fxpart presets xnnpack > my_npu.json");
   presets.text("NAME", options.preset, "", "The preset to print");
   presets.flag("--json", options.json, "Print one JSON object");
 }

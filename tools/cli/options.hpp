@@ -54,9 +54,9 @@ struct Options {
   bool explain_rejections = false;
   std::string pattern;
   std::string explain;
-  bool exact_order = false;
-  bool decomposed = false;
+  /// All but the filter, which `selection` gives.
   MatchOptions match;
+  bool decomposed = false;
   std::string preset;
   std::string mode;
   std::string replacement;

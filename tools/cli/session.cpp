@@ -11,6 +11,7 @@
 #include <iostream>
 #include <system_error>
 
+#include "source_advice.hpp"
 #include "system/interrupts.hpp"
 #include "system/streams.hpp"
 
@@ -35,6 +36,15 @@ Log log_from_environment() {
   return {sink, level == "debug" ? LogLevel::debug : LogLevel::info};
 }
 
+/// Unset for a text that is no name. A selection takes any, and warns that no module has that class.
+std::optional<Source> as_class(const std::string& name) {
+  try {
+    return Source(name.starts_with("class:") ? name : "class:" + name);
+  } catch (const QueryError&) {
+    return std::nullopt;
+  }
+}
+
 bool wants_color(const std::string& when) {
   if (when != "auto") return when == "always";
   return is_terminal(stdout) && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
@@ -44,6 +54,12 @@ bool wants_color(const std::string& when) {
 
 void diagnose(std::string_view label, std::string_view message) {
   std::cerr << fmt::format("{}fxpart: {}: {}\n", clear_progress_line(), label, printable(message));
+}
+
+bool names_file(const std::string& argument, const std::vector<std::string>& builtin_names) {
+  std::error_code ignored;
+  return std::ranges::count(builtin_names, argument) == 0 &&
+         (argument.find_first_of("./") != std::string::npos || std::filesystem::exists(argument, ignored));
 }
 
 Session::Session(Options options)
@@ -95,8 +111,16 @@ Graph Session::load_graph(const std::string& file) {
 }
 
 NodeFilter Session::filter() {
-  warn(options_.selection.warnings(graph(), context_));
-  return options_.selection.filter(context_);
+  const ModuleSelection& selection = options_.selection;
+  warn(selection.warnings(graph(), context_));
+  std::vector<Source> classes;
+  for (const auto* names : {&selection.classes, &selection.excluded_classes}) {
+    for (const std::string& name : *names) {
+      if (std::optional<Source> source = as_class(name)) classes.push_back(std::move(*source));
+    }
+  }
+  note_subclasses(*this, classes, {});
+  return selection.filter(context_);
 }
 
 std::vector<Node> Session::calls_in(const std::vector<std::string>& globs) {
@@ -119,13 +143,23 @@ std::vector<Node> Session::nodes_named(const std::vector<std::string>& names) {
   return nodes;
 }
 
+MatchOptions Session::match_options(NodeFilter filter) const {
+  MatchOptions match = options_.match;
+  match.through_qdq = !options_.through.empty();
+  match.filter = std::move(filter);
+  return match;
+}
+
 Preset Session::preset() const {
   const std::string& name = options_.preset;
-  std::error_code ignored;
-  const bool is_path =
-      name.find_first_of("./") != std::string::npos || std::filesystem::exists(name, ignored);
-  return is_path && std::ranges::count(builtin_preset_names(), name) == 0 ? load_preset(name)
-                                                                          : builtin_preset(name);
+  return names_file(name, builtin_preset_names()) ? load_preset(name) : builtin_preset(name);
+}
+
+std::vector<QuantConfig> Session::quant_configs() const {
+  const std::string& mode = options_.mode;
+  if (mode.empty()) return {};
+  const bool is_dynamic = mode.starts_with("dynamic");
+  return {{.is_dynamic = is_dynamic, .is_qat = mode.ends_with("qat"), .outputs = !is_dynamic}};
 }
 
 bool Session::wants_split() const {
@@ -149,6 +183,7 @@ SupportRules Session::support_rules(const std::string& file) const {
   rules.must_compute = rules.must_compute || options_.must_compute;
   rules.tensor_boundaries = rules.tensor_boundaries || options_.tensor_boundaries;
   rules.min_size = options_.min_size.value_or(rules.min_size);
+  rules.match = match_options();
   return rules;
 }
 

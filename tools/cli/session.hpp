@@ -17,6 +17,10 @@ namespace fxpart::cli {
 /// Writes "fxpart: LABEL: message" on standard error.
 void diagnose(std::string_view label, std::string_view message);
 
+/// Whether an argument names a file. A built-in name wins over a file called the same, which `./` can still
+/// reach.
+bool names_file(const std::string& argument, const std::vector<std::string>& builtin_names);
+
 /// One run of a command. Bad input or usage must leave no output, so a command prints only after all that can
 /// fail.
 class Session {
@@ -36,15 +40,17 @@ class Session {
   [[nodiscard]] std::vector<Source> sources() const {
     return {options_.sources.begin(), options_.sources.end()};
   }
-  /// Warns of each glob or class that selects nothing.
+  /// Warns of each glob or class that selects nothing, and notes the subclasses that a class leaves out.
   NodeFilter filter();
   /// The calls inside some modules. Throws QueryError if a glob selects nothing.
   std::vector<Node> calls_in(const std::vector<std::string>& globs);
   /// Each name is a node's, or else a module's path.
   std::vector<Node> nodes_named(const std::vector<std::string>& names);
 
-  /// A built-in name wins over a file called the same, which `./` can still reach.
+  [[nodiscard]] MatchOptions match_options(NodeFilter filter = {}) const;
   [[nodiscard]] Preset preset() const;
+  /// What `--mode` plans for.
+  [[nodiscard]] std::vector<QuantConfig> quant_configs() const;
   /// Whether any option of `split` was given.
   [[nodiscard]] bool wants_split() const;
   /// The support file, with what the options add to it.

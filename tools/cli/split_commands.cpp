@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "cost_options.hpp"
+#include "queries.hpp"
+#include "source_advice.hpp"
 
 namespace fxpart::cli {
 namespace {
@@ -22,15 +24,20 @@ void warn_of_unknown(std::span<const std::string> operators) {
           fmt::join(operators.first(shown), ", "), rest));
 }
 
-void run_effects(Session& session) { session.report(Effects(session.graph(), session.context())); }
+void run_effects(Session& session) {
+  const NodeFilter filter = session.filter();
+  const Effects effects(session.graph(), session.context());
+  session.options().json ? session.print_json(fields::describe(effects, filter))
+                         : session.print(to_text(effects, session.style(), filter));
+}
 
 SplitReport split_for_one(Session& session) {
   const SupportRules rules = session.support_rules();
-  const SplitRequest request = rules.for_graph(session.graph(), session.context());
-  Session::warn(request.warnings);
+  const NodeFilter filter = session.filter();
+  const SplitRequest request = query_support(session, rules, filter);
   return {split(session.graph(), request.support, request.options, session.context()),
           request.options.keep_together,
-          suggest_operators(session.graph(), request.support, request.options, session.context())};
+          suggest_operators(session.graph(), request.support, request.options, session.context(), filter)};
 }
 
 SplitReport split_for_several(Session& session) {
@@ -43,12 +50,14 @@ SplitReport split_for_several(Session& session) {
       throw QueryError(fmt::format("--backend is '{}', and should be NAME=FILE", given));
     files.emplace_back(given.substr(0, equals), session.support_rules(given.substr(equals + 1)));
   }
+  const NodeFilter filter = session.filter();
   std::vector<Backend> backends;
   std::vector<Region> regions;
   for (const auto& [name, rules] : files) {
-    SplitRequest request = rules.for_graph(session.graph(), session.context());
+    SplitRequest request = rules.for_graph(session.graph(), session.context(), filter);
     for (std::string& warning : request.warnings) warning = fmt::format("{}: {}", name, warning);
     Session::warn(request.warnings);
+    note_subclasses(session, rules.keep_sources, filter);
     regions.insert(regions.end(), request.options.keep_together.begin(), request.options.keep_together.end());
     backends.push_back({name, std::move(request.support), std::move(request.options)});
   }
@@ -89,23 +98,19 @@ void run_validate(Session& session) {
 }  // namespace
 
 void add_splitting(CLI::App& app, Options& options) {
-  Command(app, options, "effects", run_effects,
-          "Show what in-place operators write, what aliases, and the order that follows",
-          "  fxpart effects model.pt2 --schemas my_ops.txt")
-      .reads_graph();
-
-  Command split(app, options, "split", run_split,
+  Command split(app, options, Task::cut, "split", run_split,
                 "Cut the graph into what a backend takes and what falls back",
                 "  fxpart split model.pt2 --unsupported aten.scaled_dot_product_attention\n"
                 "  fxpart split model.pt2 --support backend.json --keep nn.Linear --min-size 3\n"
+                "  fxpart split model.pt2 --support backend.json --exclude-module lm_head   (it falls back)\n"
                 "  fxpart split model.pt2 --backend npu=npu.json --backend cpu=cpu.json\n"
                 "  fxpart split model.pt2 --support backend.json --emit steps");
-  split.reads_graph().counts("partitions").takes_support().emits_plan();
+  split.reads_graph().selects_modules().counts("partitions").takes_support().tunes_matching().emits_plan();
   split.each("--backend", options.backends, "NAME=FILE",
              "One of several backends and its support file, in order of priority");
   add_flop_share(split, options);
 
-  Command validate(app, options, "validate", run_validate,
+  Command validate(app, options, Task::cut, "validate", run_validate,
                    "Check partitions made elsewhere; exit with 1 if they cannot run",
                    "  echo '[[\"linear\", \"tanh\"]]' > mine.json\n"
                    "  fxpart validate model.pt2 --partitions mine.json");
@@ -114,6 +119,12 @@ void add_splitting(CLI::App& app, Options& options) {
       .text("--partitions", options.partitions, "FILE",
             "A JSON list of lists of node names, or a command's --json result; - for standard input")
       .required();
+
+  Command(app, options, Task::cut, "effects", run_effects,
+          "Show what in-place operators write, what aliases, and the order that follows",
+          "  fxpart effects model.pt2 --schemas my_ops.txt")
+      .reads_graph()
+      .selects_modules();
 }
 
 }  // namespace fxpart::cli

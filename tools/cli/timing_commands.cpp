@@ -30,7 +30,8 @@ void run_timeline(Session& session) {
 void add_timing(CLI::App& app, Options& options) {
   constexpr const char* trace_help =
       "A Chrome trace of torch.profiler, plain or gzipped; - for standard input";
-  Command profile(app, options, "profile", run_profile, "Lay the times of a profiler trace onto the graph",
+  Command profile(app, options, Task::measure, "profile", run_profile,
+                  "Lay the times of a profiler trace onto the graph",
                   "  fxpart profile model.pt2 --trace trace.json --by line\n"
                   "  fxpart profile model.pt2 --trace trace.json.gz --warmup 1 --json");
   profile.reads_graph();
@@ -39,11 +40,11 @@ void add_timing(CLI::App& app, Options& options) {
   add_breakdown_options(profile, options);
   add_cost_options(profile, options);
 
-  Command timeline(app, options, "timeline", run_timeline,
+  Command timeline(app, options, Task::measure, "timeline", run_timeline,
                    "Count and time runs of operators in a profiler trace, by the code that made them",
                    "  fxpart timeline trace.json sigmoid mul\n"
                    "  fxpart timeline trace.json aten.pow aten.mean --stack");
-  timeline.text("TRACE", options.trace, "", trace_help).required();
+  timeline.text("TRACE,--trace", options.trace, "", trace_help).required();
   timeline.commas("OP", options.operators, "", "The operators, in the order in which they run").required();
   timeline.reports().takes_frame_rules().counts("places");
   timeline.flag("--stack", options.stack, "Also show the whole stacks");

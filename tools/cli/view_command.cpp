@@ -2,19 +2,17 @@
 
 #include "cost_options.hpp"
 #include "fxpart/view.hpp"
-#include "near_sources.hpp"
+#include "queries.hpp"
 
 namespace fxpart::cli {
 namespace {
 
 /// Points out the names that find nothing, as the commands that own those options do.
 void warn_of_mistakes(Session& session, const ViewOptions& view) {
-  const Graph& graph = session.graph();
-  SourceAdvisor(session).check(view.sources);
-  if (view.pattern) Session::note(find_matches(graph, *view.pattern, {}, session.context()).notes);
-  if (view.preset)
-    Session::note(plan_quantization(graph, *view.preset, view.filter, session.context()).notes);
-  if (view.support) Session::warn(view.support->for_graph(graph, session.context()).warnings);
+  if (!view.sources.empty()) query_sources(session, view.filter);
+  if (view.pattern) query_pattern(session, view.filter);
+  if (view.preset) query_preset(session, view.filter);
+  if (view.support) query_support(session, *view.support, view.filter);
 }
 
 /// `--module head --exclude-class nn.ReLU`.
@@ -74,7 +72,10 @@ bool wants_split_overlay(const Session& session) {
 
 void run_view(Session& session) {
   const Options& options = session.options();
-  ViewOptions view{.sources = session.sources(), .lines = options.lines};
+  ViewOptions view{.sources = session.sources(),
+                   .lines = options.lines,
+                   .match = session.match_options(),
+                   .quant_configs = session.quant_configs()};
   if (options.file != "-") view.title = base_name(options.file);
   if (!view.title.empty() && !options.model.empty()) view.title += ": " + options.model;
   if (!options.pattern.empty()) view.pattern = Pattern::parse(options.pattern);
@@ -92,7 +93,8 @@ void run_view(Session& session) {
 }  // namespace
 
 void add_viewing(CLI::App& app, Options& options) {
-  Command view(app, options, "view", run_view, "Write a page that shows the graph, and works offline",
+  Command view(app, options, Task::inspect, "view", run_view,
+               "Write a page that shows the graph, and works offline",
                "  fxpart view model.pt2 -o graph.html\n"
                "  fxpart view model.pt2 -s nn.Linear --preset xnnpack --unsupported aten.gelu -o graph.html\n"
                "  fxpart view model.pt2 --cost --trace trace.json -k 4 -o graph.html\n"

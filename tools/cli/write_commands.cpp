@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "command_line.hpp"
+#include "queries.hpp"
 #include "session.hpp"
 
 namespace fxpart::cli {
@@ -59,13 +60,9 @@ std::vector<std::vector<Node>> candidate_regions(Session& session) {
   } else if (!options.partitions.empty()) {
     sets = session.given_partitions();
   } else if (!options.sources.empty()) {
-    const SourcePartitions found =
-        get_source_partitions(session.graph(), session.sources(), filter, session.context());
-    Session::note(found.notes);
-    for (const Region& region : found.all()) sets.push_back(region.nodes);
+    for (const Region& region : query_sources(session, filter).all()) sets.push_back(region.nodes);
   } else if (!options.pattern.empty()) {
-    const Matches found =
-        find_matches(session.graph(), Pattern::parse(options.pattern), {.filter = filter}, session.context());
+    const Matches found = query_pattern(session, filter);
     for (const Region& region : found.matches) sets.push_back(region.nodes);
   } else if (filter) {
     sets = selected_by_graph(session);
@@ -101,7 +98,8 @@ void run_extract(Session& session) {
 }  // namespace
 
 void add_writing(CLI::App& app, Options& options) {
-  Command extract(app, options, "extract", run_extract, "Write a region as a program or a graph of its own",
+  Command extract(app, options, Task::cut, "extract", run_extract,
+                  "Write a region as a program or a graph of its own",
                   "  fxpart extract model.pt2 --module layer2 -o layer2.pt2\n"
                   "  fxpart extract model.pt2 --module layers.0.mlp -o mlp.json\n"
                   "  fxpart extract model.pt2 -s nn.Linear --index 3\n"
@@ -109,8 +107,8 @@ void add_writing(CLI::App& app, Options& options) {
   extract.reads_graph().selects_modules();
   const std::vector<Option> ways{
       extract.commas("--nodes", options.nodes, "NODES", "These nodes, with their getitem nodes"),
-      extract.commas("-s,--source", options.sources, "SOURCE", "A source partition"),
-      extract.text("--pattern", options.pattern, "PATTERN", "A match"),
+      extract.takes_sources("A source partition"),
+      extract.takes_pattern("A match"),
       extract.text("--partitions", options.partitions, "FILE",
                    "A region of a command's --json result; - for standard input"),
   };
@@ -118,9 +116,10 @@ void add_writing(CLI::App& app, Options& options) {
     for (std::size_t j = 0; j < i; ++j) ways[i].excludes(ways[j]);
   }
   extract.number("--index", options.index, "Which region, counted from 0, if there are several");
-  extract.graph_output();
+  extract.tunes_matching().graph_output();
 
-  Command convert(app, options, "convert", run_convert, "Write the graph as graph JSON, or copy the program",
+  Command convert(app, options, Task::change, "convert", run_convert,
+                  "Write the graph as graph JSON, or copy the program",
                   "  fxpart convert model.pt2 -o model.json");
   convert.reads_graph();
   convert.graph_output("-o,--output,OUTPUT");
