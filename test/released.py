@@ -1,4 +1,4 @@
-"""Builds the first release's command and examples, unchanged, against today's library."""
+"""The first release's programs and files, taken from the git history."""
 
 import re
 import shlex
@@ -17,8 +17,7 @@ def unpack_release(folder):
         reason = f"the released programs were NOT checked: this clone lacks {RELEASE[:7]}; try git fetch --unshallow"
         print(f"\nSKIPPED: {reason}", file=sys.stderr)
         raise unittest.SkipTest(reason)
-    paths = ["tools/cli", "examples", "docs", "README.md", "test/fixtures"]
-    archive = subprocess.check_output(["git", "archive", RELEASE, *paths], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
