@@ -5,7 +5,6 @@ OpInfo samples and decomposed as far as it goes, and has the kind of its dearest
 product, a convolution or an opaque kernel gets no line, so fxpart lists it unless it has a formula.
 """
 
-import argparse
 import contextlib
 import warnings
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 
 import torch
 from generate_tables import aten_operators
+from table_files import merge_table, source_folder
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch_samples import layer_calls, opinfo_calls
@@ -110,10 +110,12 @@ def with_products(source: Path) -> set[str]:
     return {name for names, flops, _ in lines if flops.strip() != "0" for name in names.split()}
 
 
+def dearer(older: str, newer: str) -> str:
+    return older if older.endswith(" arithmetic") else newer
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--source", type=Path, default=Path(__file__).resolve().parent.parent / "src")
-    source = parser.parse_args().source
+    source = source_folder(__doc__)
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     classifier = Classifier(with_products(source))
@@ -127,9 +129,8 @@ def main() -> None:
     for op in aten_operators():
         if (kind := stated_kind(op)) is not None:
             kinds[family(op)] = max(kind, kinds.get(family(op), MOVES))
-    lines = sorted(f"{name} {('moves', 'arithmetic')[kind]}" for name, kind in kinds.items() if kind != UNKNOWN)
-    header = f"# Written by tools/classify_work.py from PyTorch {torch.__version__}."
-    (source / "cost/work_kinds.txt").write_text("\n".join([header, *lines, ""]))
+    lines = (f"{name} {('moves', 'arithmetic')[kind]}" for name, kind in kinds.items() if kind != UNKNOWN)
+    merge_table(source / "cost/work_kinds.txt", lines, dearer)
 
 
 if __name__ == "__main__":

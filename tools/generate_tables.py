@@ -6,20 +6,20 @@ src/edit/elementwise.txt     the dtype that each elementwise operator returns, f
 src/ops/schemas.txt          the schemas of ATen's, the quantization and the collective operators
 src/source/torch_names.txt   how metadata spells each short name, and each module's function family
 
-All are sorted, one fact a line, because the library searches them in place.
+All are sorted, one fact a line, because the library searches them in place. What other releases wrote stays:
+see table_files.py.
 """
 
-import argparse
 import importlib
 import inspect
 import itertools
 import re
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
+from table_files import keep_older, merge_table, source_folder
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
 NAMESPACES = (
@@ -154,6 +154,11 @@ def elementwise() -> Iterator[str]:
             yield rule
 
 
+def common_rule(older: str, newer: str) -> str:
+    """Where releases return different dtypes, the result is unknown."""
+    return " ".join([*newer.split()[:3], "?", "?", "?"]) if older.split()[3:] != newer.split()[3:] else newer
+
+
 def family(module: type) -> str:
     """The one function that a leaf module calls, or "-"."""
     if module.__name__ in INDIRECT_FAMILIES:
@@ -183,20 +188,14 @@ def torch_names() -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--source", type=Path, default=Path(__file__).resolve().parent.parent / "src")
-    source = parser.parse_args().source
-    header = f"# Written by tools/generate_tables.py from PyTorch {torch.__version__}."
-    tables = {
-        "backend/core_aten.txt": core_aten(),
-        "edit/autocast.txt": autocast(),
-        "edit/elementwise.txt": elementwise(),
-        "ops/schemas.txt": schemas(),
-        "source/torch_names.txt": torch_names(),
-    }
-    for file, lines in tables.items():
-        (source / file).parent.mkdir(parents=True, exist_ok=True)
-        (source / file).write_text("\n".join([header, *sorted(set(lines)), ""]))
+    source = source_folder(__doc__)
+    merge_table(source / "backend/core_aten.txt", core_aten())
+    merge_table(source / "edit/autocast.txt", autocast())
+    merge_table(source / "edit/elementwise.txt", elementwise(), common_rule)
+    # PyTorch only adds parameters at the end, so the newer schema also reads older calls.
+    merge_table(source / "ops/schemas.txt", schemas())
+    # A release that removes a function leaves a stub under its name, which no graph calls.
+    merge_table(source / "source/torch_names.txt", torch_names(), keep_older)
 
 
 if __name__ == "__main__":

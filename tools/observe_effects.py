@@ -4,7 +4,6 @@ src/ops/effects.txt            what each callable writes, aliases and draws (for
 src/graph/tensor_results.txt   the names whose result is one tensor, so that a `getitem` of it is indexing
 """
 
-import argparse
 import contextlib
 import inspect
 import itertools
@@ -17,7 +16,6 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import generate_tables
@@ -26,6 +24,7 @@ import torch_samples
 from fxpart._live_effects import layer_settings
 from fxpart._options import qualified_name
 from fxpart._watch import Seen, storages_in, tensors_in, watch
+from table_files import merge_table, source_folder
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -38,6 +37,8 @@ SWITCHES: dict[str, Any] = {"inplace": True, "training": True, "use_input_stats"
 SWITCHES |= {"track_running_stats": True, "train": True, "p": 0.5, "dropout": 0.5, "dropout_p": 0.5}
 WRITE_SWITCHES = ("inplace", "training", "use_input_stats", "max_norm", "track_running_stats")
 DRAW_SWITCHES = ("training", "train", "p", "dropout", "dropout_p")
+# The words that narrow an effect, each with the start of that effect's words.
+CONDITIONS = {"write_if": "write", "draw_if": "draw", "alias_if_alone": "alias", "alias_unless_drawn": "alias"}
 PLAIN = (bool, int, float, complex, str, torch.dtype, torch.device, torch.layout, torch.qscheme)
 OWN_STATE = -1
 """The position that stands for a layer's parameters and buffers."""
@@ -374,6 +375,7 @@ def is_packet(key: str) -> bool:
 
 
 def tables(observed: dict[str, Facts]) -> tuple[list[str], list[str]]:
+    """The lines of effects.txt, and the names that may return one tensor."""
     callables = {key: facts for key, facts in observed.items() if not is_packet(key)}
     lines = []
     for packet in sorted(
@@ -395,22 +397,35 @@ def tables(observed: dict[str, Facts]) -> tuple[list[str], list[str]]:
         if key not in (".grad", ".grad_fn"):
             lines.append(" ".join([key, *words_of(key, facts), *{"tuple"} & facts.results]))
         results[key.rpartition(".")[2]] |= facts.results
-    return lines, [name for name, kinds in results.items() if "tensor" in kinds and "tuple" not in kinds]
+    return lines, [name for name, kinds in results.items() if "tensor" in kinds]
+
+
+def either_effects(older: str, newer: str) -> str:
+    """What a call may do under either release. A condition stays only if every release with the effect has it."""
+    sides = [line.split()[1:] for line in (older, newer)]
+    words = list(dict.fromkeys(sides[0] + sides[1]))
+
+    def holds(word: str) -> bool:
+        effect = CONDITIONS.get(word.partition(":")[0])
+        return effect is None or all(word in side for side in sides if any(w.startswith(effect) for w in side))
+
+    if "alias_any" in words and "alias_first" in words:
+        words.remove("alias_first")
+    return " ".join([older.split()[0], *filter(holds, words)])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--source", type=Path, default=Path(__file__).resolve().parent.parent / "src")
-    source = parser.parse_args().source
+    source = source_folder(__doc__)
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     torch.manual_seed(0)
     observer = Observer()
     for call in all_calls():
         observer.observe(call)
-    header = f"# Written by tools/observe_effects.py from PyTorch {torch.__version__}."
-    for file, lines in zip(("ops/effects.txt", "graph/tensor_results.txt"), tables(observer.facts), strict=True):
-        (source / file).write_text("\n".join([header, *sorted(lines), ""]))
+    effects, may_return_tensor = tables(observer.facts)
+    merged = merge_table(source / "ops/effects.txt", effects, either_effects)
+    may_return_tuple = [line.split()[0].rpartition(".")[2] for line in merged if "tuple" in line.split()[1:]]
+    merge_table(source / "graph/tensor_results.txt", may_return_tensor, dropped=may_return_tuple)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,13 @@
 A user's file cannot have one of these names without hiding the module. It can be called `trace.py`.
 """
 
-import importlib
 import runpy  # noqa: F401 - `python -m` starts there.
 import sys
-from pathlib import Path
+
+import torch  # noqa: F401
+from table_files import merge_table, source_folder
 
 if __name__ == "__main__":
-    version = importlib.import_module("torch").__version__
-    lines = [f"# Written by tools/standard_modules.py from PyTorch {version}."]
-    lines += sorted(sys.stdlib_module_names & sys.modules.keys())
-    (Path(__file__).resolve().parent.parent / "src/cost/timeline_stdlib.txt").write_text("\n".join([*lines, ""]))
+    # Only Python 3.14 and later have `compression`. Before that, it is a likely name for a user's file.
+    loaded = (sys.stdlib_module_names & sys.modules.keys()) - {"compression"}
+    merge_table(source_folder(__doc__) / "cost/timeline_stdlib.txt", loaded)

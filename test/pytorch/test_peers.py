@@ -1,11 +1,8 @@
 """fxpart's answers beside those of PyTorch, and of ExecuTorch's quantizer."""
 
-import subprocess
-import sys
-
 import torch
 import torch.nn.functional as F
-from command import EXAMPLE, ROOT, CommandTest, fixture
+from command import EXAMPLE, CommandTest, fixture
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 from torch import nn
 from torch.fx.passes.utils.source_matcher_utils import get_source_partitions
@@ -32,12 +29,6 @@ class QuantizerCorners(nn.Module):
 
 
 class Peers(CommandTest):
-    def test_the_committed_tables_are_what_the_script_writes(self):
-        script = ROOT / "tools" / "generate_tables.py"
-        subprocess.run([sys.executable, script, "--source", self.folder], check=True, capture_output=True)
-        for table in ("backend/core_aten.txt", "ops/schemas.txt", "source/torch_names.txt"):
-            self.assertEqual((self.folder / table).read_text(), (ROOT / "src" / table).read_text())
-
     def test_nodes_are_those_that_pytorch_loads(self):
         for file in (EXAMPLE, *map(fixture, ("decoder.core", "branching.strict", "mutating.core", "dynamic.core"))):
             expected = [
