@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Interpreter, Node
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ._pickling import HoldsNodes
 from ._splits import Effects, effects
 from ._watch import storages_in, watch
 
@@ -25,7 +26,7 @@ MESSAGES = {
 
 
 @dataclass
-class Unpredicted:
+class Unpredicted(HoldsNodes[Node]):
     """Something that a node did and `effects` did not predict. A split may therefore change the graph's results.
 
     `kind` is `write` or `alias`, with the node concerned in `input`; or `random`, `mode` or `layer_state`.

@@ -6,12 +6,13 @@ import json
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _native
 from ._errors import QueryError
 from ._graph import GraphLike, Nodes, converted, members
 from ._options import Filter, N, Path, Source, check_count, encode_path, qualified_name, several
+from ._pickling import HoldsNodes
 from ._results import Report
 from ._timing import Profile
 
@@ -26,7 +27,7 @@ Times: TypeAlias = Profile[N] | Mapping[N, float] | Mapping[str, float] | Path
 
 
 @dataclass
-class CallCost(Generic[N]):
+class CallCost(HoldsNodes[N]):
     """What one call adds to a run. `flops`, `other_ops` and `activation_bytes` leave out the graphs that it runs."""
 
     node: N
@@ -42,7 +43,7 @@ class CallCost(Generic[N]):
 
 
 @dataclass
-class CostGap(Generic[N]):
+class CostGap(HoldsNodes[N]):
     """Calls of which some cost is missing from the totals.
 
     `kind` is `no_formula`, `data_dependent`, `unknown_shape`, `unknown_turns` or `hidden_weights`, and `subject` is the
@@ -55,7 +56,7 @@ class CostGap(Generic[N]):
 
 
 @dataclass
-class LiveTensor(Generic[N]):
+class LiveTensor(HoldsNodes[N]):
     """The storage that `node` made, which lives until `last_reader` has run."""
 
     node: N
@@ -65,7 +66,7 @@ class LiveTensor(Generic[N]):
 
 
 @dataclass
-class BreakdownRow(Generic[N]):
+class BreakdownRow(HoldsNodes[N]):
     """The figures include the rows below, and `nodes` does not. State that several calls read counts once."""
 
     name: str
@@ -86,7 +87,7 @@ class BreakdownRow(Generic[N]):
 
 
 @dataclass(repr=False)
-class Breakdown(Report, Generic[N]):
+class Breakdown(Report, HoldsNodes[N]):
     """Rows are depth first, the largest sibling first. The first holds all others."""
 
     by: str
@@ -95,7 +96,7 @@ class Breakdown(Report, Generic[N]):
 
 
 @dataclass(repr=False)
-class Cost(Report, Generic[N]):
+class Cost(Report, HoldsNodes[N]):
     """One run of a graph. If `is_lower_bound`, `gaps` say what the totals leave out."""
 
     flops: int

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeAlias, TypeVar, cast
 
 from . import _native
-from ._errors import QueryError
+from ._errors import InputError, QueryError
 from ._options import Config, Context, Limits, N, Path, encode_path, make_context, several
 from ._results import Region, SourcePartition, State, Summary, Value
 
@@ -125,6 +126,9 @@ class Node:
     def __hash__(self) -> int:
         return self._index
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self._graph, self._index)
+
     def __repr__(self) -> str:
         return self.qualified_name
 
@@ -134,6 +138,7 @@ class Converted(Generic[N]):
 
     _core: _native.Core
     _node_at: Callable[[int], N] | list[N]
+    _context: Context
     _file: bytes | None = None
     _partition_class: type = SourcePartition
 
@@ -142,6 +147,10 @@ class Converted(Generic[N]):
 
     def _node(self, index: int) -> N:
         return self._node_at[index] if isinstance(self._node_at, list) else self._node_at(index)
+
+    def _derived(self, core: _native.Core, origin: str) -> Graph:
+        """A graph that the library made of this one."""
+        return Graph(core, origin, self._file, self._context)
 
     @property
     def nodes(self) -> list[N]:
@@ -169,17 +178,29 @@ class Converted(Generic[N]):
             return False
         return True
 
+    def __copy__(self) -> Converted[N]:
+        return self
+
     def __deepcopy__(self, memo: object) -> Converted[N]:
         return self
 
 
 class Graph(Converted[Node]):
-    """A read-only graph with all its nested graphs, from `load` or `extract`. Any number of threads may ask of it."""
+    """A read-only graph with all its nested graphs, from `load` or `extract`. Any number of threads may ask of it.
 
-    def __init__(self, core: _native.Core, origin: str, file: bytes | None = None) -> None:
+    It is pickled as graph JSON, with its rules, schemas and limits. A process that already has the graph unpickles
+    it as that very object, so the answers that a worker sends back hold the caller's own nodes.
+    """
+
+    def __init__(
+        self, core: _native.Core, origin: str, file: bytes | None, context: Context, identity: bytes | None = None
+    ) -> None:
         self._core = core
         self._origin = origin
         self._file = file
+        self._context = context
+        self._identity = identity or os.urandom(16)
+        _graphs[self._identity] = self
 
     def _node_at(self, index: int) -> Node:
         return Node(self, index)
@@ -193,8 +214,30 @@ class Graph(Converted[Node]):
             raise QueryError(f"{node} is a node of another graph")
         return node._index
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        context = self._context.without_files()
+        try:
+            is_complete = self._core.has_rules_and_schemas(context)
+        except InputError:
+            is_complete = False
+        if not is_complete:
+            raise TypeError(
+                f"{self!r} cannot be pickled: its rules or schemas came from live operators, a pipe, or a file that "
+                "has changed since; write it with fxpart.save, and give them to fxpart.load"
+            )
+        return _restore_graph, (self._core.to_json(), self._origin, self._file, context, self._identity)
+
     def __repr__(self) -> str:
         return f"<fxpart.Graph of {len(self)} nodes from {self._origin}>"
+
+
+_graphs: weakref.WeakValueDictionary[bytes, Graph] = weakref.WeakValueDictionary()
+"""This process's graphs, by identity."""
+
+
+def _restore_graph(json: bytes, origin: str, file: bytes | None, context: Context, identity: bytes) -> Graph:
+    known = _graphs.get(identity)
+    return Graph(_native.restore(json, context), origin, file, context, identity) if known is None else known
 
 
 class Snapshot(Converted["torch.fx.Node"]):
@@ -227,6 +270,7 @@ class Snapshot(Converted["torch.fx.Node"]):
     ) -> bool:
         program = describe(graph, is_full)
         self._core, self._node_at, has_inferred = _native.convert(program, context, is_full, infers_sources, wanted)
+        self._context = context
         self._name = type(graph).__name__
         self._partition_class = sys.modules[f"{__package__}._live"].SourcePartition
         return has_inferred
@@ -241,6 +285,12 @@ class Snapshot(Converted["torch.fx.Node"]):
         if node not in self._indices:
             raise QueryError(f"{node} is a node of another graph, or was erased before the snapshot or added after it")
         return self._indices[node]
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Snapshot holds live nodes and cannot be pickled; write it with fxpart.save, and pickle what "
+            "fxpart.load makes of that"
+        )
 
     def __repr__(self) -> str:
         return f"<fxpart.fx.Snapshot of {len(self)} nodes from {self._name}>"
@@ -306,9 +356,10 @@ def load(
     """
     context = make_context(rules, schemas, limits)
     if isinstance(file, bytes | bytearray | memoryview):
-        return Graph(_native.load(bytes(file), False, model or "", context), "memory")
+        return Graph(_native.load(bytes(file), False, model or "", context), "memory", None, context)
     path = encode_path(file)
-    return Graph(_native.load(path, True, model or "", context), repr(os.fspath(file)), os.path.abspath(path))
+    core = _native.load(path, True, model or "", context)
+    return Graph(core, repr(os.fspath(file)), os.path.abspath(path), context)
 
 
 def output_path(path: Path, origin: bytes | None) -> bytes:
@@ -336,4 +387,4 @@ def summarize(graph: GraphLike[N]) -> Summary[N]:
 def extract(graph: GraphLike[N], region: Nodes[N]) -> Graph:
     """Some calls as a graph of their own. Their params and inputs become placeholders, and names are kept."""
     whole = converted(graph)
-    return Graph(_native.extract(whole, members(region, "region")), "extract", whole._file)
+    return whole._derived(_native.extract(whole, members(region, "region")), "extract")

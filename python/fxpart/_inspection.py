@@ -6,13 +6,14 @@ import html
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 from . import _native
 from ._costs import Cost, Times, encode_times
 from ._graph import GraphLike, Nodes, converted, load, members, output_path
 from ._matches import encode_preset
 from ._options import Config, Filter, N, Path, Source, by_text, check_count, encode_config, several
+from ._pickling import HoldsNodes
 from ._results import Region, Report, StateTotal
 from ._stages import Stages
 
@@ -34,7 +35,7 @@ __all__ = [
 
 
 @dataclass
-class SourceCall(Generic[N]):
+class SourceCall(HoldsNodes[N]):
     """One call of a module or of a function. `parent` and `children` are indices into the tree's `calls`."""
 
     kind: str
@@ -50,14 +51,14 @@ class SourceCall(Generic[N]):
 
 
 @dataclass(repr=False)
-class CallTree(Report, Generic[N]):
+class CallTree(Report, HoldsNodes[N]):
     """The calls come depth first, in the order in which they start. The first is the root, and its own parent."""
 
     calls: list[SourceCall[N]]
 
 
 @dataclass
-class Site(Generic[N]):
+class Site(HoldsNodes[N]):
     """A line of model code, and the nodes that it made."""
 
     file: str
@@ -68,7 +69,7 @@ class Site(Generic[N]):
 
 
 @dataclass(repr=False)
-class Sites(Report, Generic[N]):
+class Sites(Report, HoldsNodes[N]):
     """Each node that was given is in exactly one of these. The site with most nodes is first."""
 
     sites: list[Site[N]]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from . import _native
 from ._graph import GraphLike, converted
 from ._options import Config, Filter, N, check_count, encode_config, several
+from ._pickling import HoldsNodes
 from ._results import Region, Report
 
 __all__ = [
@@ -43,7 +44,7 @@ class Match(Region[N]):
 
 
 @dataclass
-class Miss(Generic[N]):
+class Miss(HoldsNodes[N]):
     """An attempt that started at `anchor`, and failed at `node` with the calls `matched` so far."""
 
     anchor: N
@@ -53,7 +54,7 @@ class Miss(Generic[N]):
 
 
 @dataclass(repr=False)
-class Matches(Report, Generic[N]):
+class Matches(Report, HoldsNodes[N]):
     """Matches by first node; if there is none, the attempts that got furthest. `notes` are on the pattern's names."""
 
     matches: list[Match[N]]
@@ -62,7 +63,7 @@ class Matches(Report, Generic[N]):
 
 
 @dataclass(repr=False)
-class Explanation(Report, Generic[N]):
+class Explanation(Report, HoldsNodes[N]):
     """One of the two is set."""
 
     match: Match[N] | None
@@ -70,7 +71,7 @@ class Explanation(Report, Generic[N]):
 
 
 @dataclass
-class Weight(Generic[N]):
+class Weight(HoldsNodes[N]):
     """What a match reads, and the state behind it past any dequantize, view and cast; None if it is computed."""
 
     node: N
@@ -90,7 +91,7 @@ class QuantMatch(Match[N]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuantConfig(Generic[N]):
+class QuantConfig(HoldsNodes[N]):
     """What a plan needs to know of a quantizer's configuration: its calls, its mode, and what it quantizes."""
 
     scope: Filter[N] = None
@@ -103,7 +104,7 @@ class QuantConfig(Generic[N]):
 
 
 @dataclass
-class QuantEdge(Generic[N]):
+class QuantEdge(HoldsNodes[N]):
     """A tensor as one call reads it, or, without a `reader`, as all do."""
 
     tensor: N
@@ -127,7 +128,7 @@ class QuantizedEdge(QuantEdge[N]):
 
 
 @dataclass
-class StoredTensor(Generic[N]):
+class StoredTensor(HoldsNodes[N]):
     """A parameter, buffer or constant under its name in the model. `bytes` is None if its size is unknown."""
 
     node: N
@@ -136,7 +137,7 @@ class StoredTensor(Generic[N]):
 
 
 @dataclass
-class Unquantized(Generic[N]):
+class Unquantized(HoldsNodes[N]):
     """A node that stays in float, and why."""
 
     node: N
@@ -144,7 +145,7 @@ class Unquantized(Generic[N]):
 
 
 @dataclass(repr=False)
-class QuantReport(Report, Generic[N]):
+class QuantReport(Report, HoldsNodes[N]):
     """What a quantizer would annotate. Clusters and islands are those of a graph that is quantized already."""
 
     matches: list[QuantMatch[N]]

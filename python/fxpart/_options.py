@@ -80,6 +80,22 @@ class Context(NamedTuple):
     schemas: Sequence[bytes | str] = ()
     limits: Limits | None = None
 
+    def without_files(self) -> Context:
+        """With what its files hold now. One that is gone, or was a pipe, is left out."""
+        rules = (_text_in(self.rules) or None) if isinstance(self.rules, bytes) else self.rules
+        schemas: list[str] = []
+        for given in self.schemas:
+            lines = map(str.strip, _text_in(given).split("\n")) if isinstance(given, bytes) else [given]
+            schemas += [line for line in lines if line and not line.startswith("#")]
+        return Context(rules, schemas, self.limits)
+
+
+def _text_in(path: bytes) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read()
+
 
 def make_context(rules: Config | None, schemas: Iterable[Path], limits: Limits | None) -> Context:
     given = [s if isinstance(s, str) and "::" in s else encode_path(s) for s in several(schemas, "schemas")]

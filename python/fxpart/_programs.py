@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from . import _native
 from ._errors import QueryError
@@ -40,7 +40,7 @@ class Program:
     def extract(self, region: Nodes[Node]) -> Program:
         """Some calls as a program that takes their inputs by position, returns a tuple, and has only their weights."""
         native, core = self._native.extract(self.graph, members(region, "region"))
-        return Program(native, Graph(core, "extract", self.graph._file))
+        return Program(native, self.graph._derived(core, "extract"))
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Writes a `.pt2`, whole or not at all. A file that holds a model is replaced only with `force`."""
@@ -67,6 +67,18 @@ class Program:
             given = [members(step, "each step") for step in several(steps, "steps")]
         self._native.save_plan(self.graph, given, encode_path(folder), force, chain)
 
+    def __copy__(self) -> Program:
+        return Program(self._native, self.graph)
+
+    def __deepcopy__(self, memo: object) -> Program:
+        return self.__copy__()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Program holds an open file and cannot be pickled; pass the path to fxpart.load_program, "
+            "after save() if it was edited, or pickle its graph"
+        )
+
     def __repr__(self) -> str:
         return f"<fxpart.Program of {len(self.graph)} nodes from {self.graph._origin}>"
 
@@ -80,9 +92,9 @@ def load_program(
     limits: Limits | None = None,
 ) -> Program:
     """As `load`, for a file that `torch.export.save` wrote in PyTorch 2.7 or later. The file stays open."""
-    encoded = encode_path(path)
-    native, core = _native.load_program(encoded, model or "", make_context(rules, schemas, limits))
-    return Program(native, Graph(core, repr(os.fspath(path)), os.path.abspath(encoded)))
+    encoded, context = encode_path(path), make_context(rules, schemas, limits)
+    native, core = _native.load_program(encoded, model or "", context)
+    return Program(native, Graph(core, repr(os.fspath(path)), os.path.abspath(encoded), context))
 
 
 def load_plan(folder: Path) -> torch.nn.Module:

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic
+from functools import partial
+from typing import Any
 
 from ._options import N
+from ._pickling import HoldsNodes
 
 __all__ = [
     "Connectivity",
@@ -37,6 +39,10 @@ class Report:
 
     def __str__(self) -> str:
         return self._table().rstrip("\n") if hasattr(self, "_table") else repr(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The library prints the table on demand, from a result that it holds. A copy gets the text.
+        return vars(self) | ({"_table": partial(str, self._table())} if hasattr(self, "_table") else {})
 
     def __repr__(self) -> str:
         def brief(value: object) -> str:
@@ -101,7 +107,7 @@ class StateTotal:
 
 
 @dataclass(repr=False)
-class Summary(Report, Generic[N]):
+class Summary(Report, HoldsNodes[N]):
     """Counts include nested graphs. `metadata` says how many calls carry each key."""
 
     provenance: Provenance
@@ -124,7 +130,7 @@ class Summary(Report, Generic[N]):
 
 
 @dataclass
-class Region(Generic[N]):
+class Region(HoldsNodes[N]):
     """Some calls of one graph, and their boundary."""
 
     nodes: list[N]
@@ -198,7 +204,7 @@ class SourceCount:
 
 
 @dataclass
-class RejectedChain(Generic[N]):
+class RejectedChain(HoldsNodes[N]):
     """Connected partitions that are not fusible."""
 
     chain: tuple[SourcePartition[N], ...]
@@ -206,7 +212,7 @@ class RejectedChain(Generic[N]):
 
 
 @dataclass(repr=False)
-class Sequences(Report, Generic[N]):
+class Sequences(Report, HoldsNodes[N]):
     """Chains of partitions, by first partition, then by second, and so on."""
 
     matches: list[tuple[SourcePartition[N], ...]]
@@ -214,7 +220,7 @@ class Sequences(Report, Generic[N]):
 
 
 @dataclass
-class Ordering(Generic[N]):
+class Ordering(HoldsNodes[N]):
     """`before` must run before `after`, because of what `writer`, one of the two, does."""
 
     before: N
@@ -227,7 +233,7 @@ class Ordering(Generic[N]):
 
 
 @dataclass(repr=False)
-class Connectivity(Report, Generic[N]):
+class Connectivity(Report, HoldsNodes[N]):
     """`path` shows why two sets are reachable, and `detour` why they are not mergeable."""
 
     direct: bool

@@ -112,5 +112,5 @@ def rewrite(
         core, result = _native.rewrite_by_pattern(graph, pattern, replacement, guards, search)
     else:
         raise TypeError("give the texts of a pattern and a replacement, with any guards and options, or else recipes")
-    result.graph = Graph(core, "rewrite", graph._file)
+    result.graph = graph._derived(core, "rewrite")
     return result

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Generic, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from . import _native
 from ._errors import warn
 from ._graph import GraphLike, Nodes, converted, members
 from ._options import Config, N, check_count, encode_config, several
+from ._pickling import HoldsNodes
 from ._results import Ordering, Region, Report
 
 __all__ = [
@@ -36,7 +37,7 @@ Support: TypeAlias = Callable[[N], object] | Config
 
 
 @dataclass(frozen=True)
-class Backend(Generic[N]):
+class Backend(HoldsNodes[N]):
     """One of several backends for `split`. Its options add to those of the call, and its `min_size` wins."""
 
     name: str
@@ -50,7 +51,7 @@ class Backend(Generic[N]):
 
 
 @dataclass
-class Effect(Generic[N]):
+class Effect(HoldsNodes[N]):
     """`node` writes `input`, or its result may alias it. `basis` says how that is known."""
 
     node: N
@@ -59,7 +60,7 @@ class Effect(Generic[N]):
 
 
 @dataclass
-class Mutation(Generic[N]):
+class Mutation(HoldsNodes[N]):
     """An input, buffer or parameter that the graph may change in place."""
 
     input: N
@@ -67,7 +68,7 @@ class Mutation(Generic[N]):
 
 
 @dataclass
-class SideEffect(Generic[N]):
+class SideEffect(HoldsNodes[N]):
     """A call that changes something that is no value. `kind` is `random`, `mode`, `collective` or `layer_state`."""
 
     node: N
@@ -75,7 +76,7 @@ class SideEffect(Generic[N]):
 
 
 @dataclass(repr=False)
-class Effects(Report, Generic[N]):
+class Effects(Report, HoldsNodes[N]):
     """What a graph's writes, views, draws and modes imply. `contradictions` are with the graph's signature."""
 
     writes: list[Effect[N]]
@@ -89,7 +90,7 @@ class Effects(Report, Generic[N]):
 
 
 @dataclass
-class Fallback(Generic[N]):
+class Fallback(HoldsNodes[N]):
     """A call outside the partitions, and why."""
 
     node: N
@@ -97,7 +98,7 @@ class Fallback(Generic[N]):
 
 
 @dataclass
-class Conflict(Generic[N]):
+class Conflict(HoldsNodes[N]):
     """Keep-together regions that cannot all stay whole, and the cycle that they would make."""
 
     regions: list[Region[N]]
@@ -105,7 +106,7 @@ class Conflict(Generic[N]):
 
 
 @dataclass
-class Step(Generic[N]):
+class Step(HoldsNodes[N]):
     """A partition, by its index; or else None, and a call that fell back with its `getitem` nodes."""
 
     partition: int | None
@@ -113,7 +114,7 @@ class Step(Generic[N]):
 
 
 @dataclass
-class Schedule(Generic[N]):
+class Schedule(HoldsNodes[N]):
     """How to run one subgraph. No split has fewer than `fewest` partitions, as the path `proof` shows."""
 
     subgraph: str
@@ -126,7 +127,7 @@ class Schedule(Generic[N]):
 
 
 @dataclass(repr=False)
-class Split(Report, Generic[N]):
+class Split(Report, HoldsNodes[N]):
     """Partitions and schedules come graph by graph, the top one first.
 
     `bytes` cross the partitions' boundaries, and so do `unknown_sizes` more values whose size is not known.
@@ -160,7 +161,7 @@ class Suggestion:
 
 
 @dataclass
-class Violation(Generic[N]):
+class Violation(HoldsNodes[N]):
     """Why some partitions, given by index, cannot run. `kind` is `membership`, `cycle` or `hazard`."""
 
     kind: str

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 from . import _native
 from ._costs import Formulas, Measure, Shapes, Times, counting, encode_times
 from ._graph import GraphLike, Nodes, converted, members
 from ._options import N, check_count, several
+from ._pickling import HoldsNodes
 from ._results import Region, Report
 
 __all__ = ["Stage", "Stages", "stages"]
@@ -29,7 +30,7 @@ class Stage(Region[N]):
 
 
 @dataclass(repr=False)
-class Stages(Report, Generic[N]):
+class Stages(Report, HoldsNodes[N]):
     """Stages in the order in which they run. If none fit under `max_bytes`, there are none and `reason` says why."""
 
     stages: list[Stage[N]]

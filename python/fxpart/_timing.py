@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic
 
 from . import _native
 from ._graph import GraphLike, converted
@@ -20,6 +19,7 @@ from ._options import (
     qualified_name,
     several,
 )
+from ._pickling import HoldsNodes
 from ._results import Report
 
 __all__ = [
@@ -37,7 +37,7 @@ __all__ = [
 
 
 @dataclass
-class NodeTime(Generic[N]):
+class NodeTime(HoldsNodes[N]):
     """Each time is a mean over the runs, in which a run that did not reach the call counts as 0."""
 
     node: N
@@ -61,7 +61,7 @@ class UnplacedTime:
 
 
 @dataclass(repr=False)
-class Profile(Report, Generic[N]):
+class Profile(Report, HoldsNodes[N]):
     """The times of a trace, laid onto a graph. Nodes are in graph order, and times are for one run."""
 
     nodes: list[NodeTime[N]]

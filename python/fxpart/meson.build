@@ -20,6 +20,7 @@ modules = [
   '_native.pyi',
   '_options.py',
   '_partitioner.py',
+  '_pickling.py',
   '_plan.py',
   '_programs.py',
   '_replace_pattern.py',
@@ -54,5 +55,18 @@ native = interpreter.extension_module(
   override_options: get_option('optimization') in ['2', '3'] ? ['optimization=1'] : [],
   install: true,
   subdir: 'fxpart',
+)
+
+custom_target(
+  output: 'THIRD_PARTY_LICENSES.txt',
+  command: [
+    [python, files('../../tools/licenses.py'), 'compiled', meson.global_build_root(), '@OUTPUT@'],
+    has_viewer ? ['--npm', npm_dir] : [],
+  ],
+  # It is written again whenever the extension is linked, perhaps to other libraries.
+  depends: native,
+  install: is_top,
+  install_dir: interpreter.get_install_dir() / 'fxpart',
+  install_tag: 'python-runtime',
 )
 alias_target('python-package', native, copies)

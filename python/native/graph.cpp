@@ -1,5 +1,7 @@
 // Loading and saving, and what a node holds.
 
+#include <algorithm>
+
 #include "argument_wrapper.hpp"
 #include "session.hpp"
 
@@ -64,6 +66,21 @@ std::shared_ptr<Core> load_core(std::string_view data, bool is_path, const std::
   return core;
 }
 
+/// Reads what `to_json` wrote. The limits were met by the graph's own file, which may be smaller and flatter.
+std::shared_ptr<Core> restore_core(std::string_view json, py::handle options) {
+  auto core = std::make_shared<Core>(Core{{}, read_context(options)});
+  Context reading = core->context;
+  reading.limits.unpacked_bytes = std::max(reading.limits.unpacked_bytes, Limits().unpacked_bytes);
+  reading.limits.json_depth = std::max(reading.limits.json_depth, Limits().json_depth);
+  core->graph = without_gil([&] { return load_buffer(json, {}, reading); });
+  return core;
+}
+
+bool has_rules_and_schemas(const Core& core, py::handle options) {
+  const Context context = read_context(options);
+  return context.rules == core.context.rules && context.schemas == core.context.schemas;
+}
+
 std::shared_ptr<Core> extract_core(py::handle owner, py::handle nodes) {
   const Session session(owner);
   const Region region = make_region(session.nodes(nodes));
@@ -84,11 +101,17 @@ void bind_graph(py::module_& module) {
       .def("contains",
            [](const Core& core, std::string_view name) { return static_cast<bool>(core.graph.find(name)); })
       .def("index_of", [](const Core& core, std::string_view name) { return core.graph.at(name).index(); })
+      .def("has_rules_and_schemas", has_rules_and_schemas)
+      .def("to_json",
+           [](const Core& core) {
+             return py::bytes(without_gil([&] { return to_graph_json(core.graph, core.context); }));
+           })
       .def("save", [](const Core& core, std::string_view file, bool force) {
         without_gil([&] { save(core.graph, file, {force}, core.context); });
       });
   module.def("check_limits", [](py::handle limits) { read_limits(limits); });
   module.def("load", load_core);
+  module.def("restore", restore_core);
   module.def("extract", extract_core);
   module.def("node_field", node_field);
   module.def("summarize", summarize_graph);

@@ -7,6 +7,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "prefetch.hpp"
 #include "session.hpp"
 
 namespace fxpart::python {
@@ -71,16 +72,7 @@ class NodeField {
 
 constexpr int deepest_argument = 100;
 
-/// Asks the processor to start loading an object. Null is harmless.
-inline void prefetch(const void* start, int cache_lines) {
-  constexpr std::ptrdiff_t line = 64;
-  if (start == nullptr) return;
-  for (int i = 0; i < cache_lines; ++i) __builtin_prefetch(static_cast<const char*>(start) + (i * line));
-  // GCC takes a function that only prefetches to have no effect, and drops every call of it.
-  asm volatile("");
-}
-
-/// The same for the table of a dict, or the items of a list.
+/// Prefetches the table of a dict, or the items of a list.
 inline void prefetch_contents(PyObject* object) {
   if (object == nullptr) return;
   if (PyDict_Check(object) != 0) prefetch(reinterpret_cast<PyDictObject*>(object)->ma_keys, 3);

@@ -1,6 +1,7 @@
 """What must hold of an installed package, however it was installed."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,14 @@ import importlib.util, fxpart
 assert importlib.util.find_spec("torch") is None
 print(fxpart.get_source_partitions(fxpart.load("model.pt2"), ["nn.Linear"])["nn.Linear"][1].nodes)
 """
+NOTICES = "THIRD_PARTY_LICENSES.txt"
+# Words that one of the usual licences grants its rights with.
+GRANT = r"(?i)permission\s+(is|to)\s|redistribution\s+and\s+use|hereby\s+grants"
+
+
+def licences_in(notices):
+    parts = re.split(r"^======== (.*) ========$", notices, flags=re.M)
+    return {name.lower(): text for name, text in zip(parts[1::2], parts[2::2], strict=True)}
 
 
 class InstallTest(CommandTest):
@@ -32,4 +41,6 @@ class InstallTest(CommandTest):
         self.call(self.scripts / "pip", "install", *requirement)
         self.assertEqual(self.call(self.scripts / "python", "-c", PROGRAM), "[linear_1]\n")
         self.assertIn("2 partitions", self.call(self.scripts / "fxpart", "partitions", "model.pt2", "-s", "nn.Linear"))
-        return next(self.folder.glob("env/lib/python*/site-packages"))
+        packages = next(self.folder.glob("env/lib/python*/site-packages"))
+        self.assertRegex(licences_in((packages / "fxpart" / NOTICES).read_text())["pybind11"], GRANT)
+        return packages

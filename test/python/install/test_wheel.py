@@ -1,8 +1,10 @@
 """The wheel works where nothing else of fxpart's is installed; a source build says what it lacks."""
 
+import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 import unittest
@@ -10,7 +12,7 @@ import zipfile
 from pathlib import Path
 
 from command import ROOT
-from installed import PROGRAM, InstallTest
+from installed import GRANT, NOTICES, PROGRAM, InstallTest, licences_in
 
 WHEEL = os.environ["FXPART_WHEEL"]
 # What the manylinux policy lets a wheel assume.
@@ -24,6 +26,31 @@ class Wheel(InstallTest):
         self.assertLessEqual(sources | {"fxpart/py.typed", "fxpart/_native.pyi"}, set(names))
         self.assertEqual([name for name in names if name.endswith((".hpp", ".a", ".pc", ".cmake"))], [])
         self.assertIn("manylinux", WHEEL)
+
+    def test_it_has_the_licence_text_of_all_that_it_bundles(self):
+        wheel = zipfile.ZipFile(WHEEL)
+        texts = licences_in(wheel.read(f"fxpart/{NOTICES}").decode())
+        copied = {name for name in wheel.namelist() if name.startswith("fxpart.libs/lib")}
+        wraps = {wrap.stem for wrap in (ROOT / "subprojects").glob("*.wrap")} - {"doctest"}
+        locked = json.loads((ROOT / "viewer" / "package-lock.json").read_text())["packages"]
+        scripts = {path.removeprefix("node_modules/") for path, entry in locked.items() if not entry.get("dev")}
+        scripts = {name for name in scripts if name and "esbuild" not in name}
+        self.assertTrue(copied and wraps and scripts)
+        for name in copied | wraps | scripts | {"pybind11"}:
+            self.assertRegex(texts[name.lower()], GRANT, name)
+        # Debian's file for OpenSSL only refers to the text.
+        for name in (name for name in copied if "libcrypto" in name):
+            self.assertIn("TERMS AND CONDITIONS FOR USE, REPRODUCTION, AND DISTRIBUTION", texts[name])
+
+    def test_a_library_without_a_licence_text_stops_the_build(self):
+        zipfile.ZipFile(WHEEL).extractall(self.folder)
+        shutil.rmtree(self.folder / "fxpart.libs")
+        (self.folder / "fxpart.libs").mkdir()
+        self.write("fxpart.libs/libstray-0123abcd.so.1", "")
+        command = sys.executable, ROOT / "tools" / "licenses.py", "copied", self.folder, self.folder
+        done = subprocess.run(command, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("would lack the licence texts of fxpart.libs/libstray-0123abcd.so.1", done.stderr)
 
     def test_in_a_clean_environment(self):
         self.install("--no-index", WHEEL)
