@@ -1,7 +1,7 @@
 project(
   'fxpart',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'debug=false', 'optimization=2', 'default_library=both'],
 )
@@ -59,6 +59,16 @@ if not zip_dep.found() and find_program('cmake', required: false).found()
     zip_options.add_cmake_defines({'BUILD_' + part: false})
   endforeach
   zip_options.add_cmake_defines({'CMAKE_POSITION_INDEPENDENT_CODE': true})
+  if found['zlib'].type_name() == 'internal'
+    zip_options.add_cmake_defines({
+      'ZLIB_INCLUDE_DIR': found['zlib'].get_variable('includedir'),
+      'ZLIB_LIBRARY': found['zlib'].get_variable('library'),
+    })
+    # Meson drops the include folders that a CMake project has outside itself.
+    zip_options.append_compile_args('c', '-I' + found['zlib'].get_variable('includedir'))
+  endif
+  # Its headers cannot be included twice, so its files cannot be joined.
+  zip_options.set_override_option('unity', 'off')
   zip_options.set_install(false)
   zip_project = cmake.subproject('libzip', options: zip_options, required: false)
   if zip_project.found()

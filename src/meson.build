@@ -252,6 +252,8 @@ libfxpart = library(
   dependencies: private_deps,
   gnu_symbol_visibility: hides_symbols ? 'inlineshidden' : 'default',
   version: meson.project_version(),
+  # Each minor release may change the binary interface, so a program that was linked to another keeps its own.
+  soversion: '@0@.@1@'.format(meson.project_version().split('.')[0], meson.project_version().split('.')[1]),
   install: is_top,
 )
 
