@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "graph/calls.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "support/text.hpp"
 
@@ -16,11 +17,6 @@ void add_nodes(Accesses& accesses, Node call, const Argument* argument, Basis ba
                std::optional<std::size_t> result = std::nullopt) {
   if (argument == nullptr) return;
   argument->for_each_node([&](NodeId id) { accesses.push_back({call.resolve(id), basis, result}); });
-}
-
-const Argument* keyword_argument(Node call, std::string_view name) {
-  const auto found = std::ranges::find(call.kwargs(), name, &Argument::Dict::value_type::first);
-  return found == call.kwargs().end() ? nullptr : &found->second;
 }
 
 /// Python's names for a first parameter vary, so if it is not passed by position, any keyword may be it.
@@ -75,7 +71,7 @@ class ObservedCall {
     if (schema_ != nullptr) return schema_->argument(call_, parameter.name);
     if (parameter.position && *parameter.position < call_.args().size())
       return &call_.args()[*parameter.position];
-    return keyword_argument(call_, parameter.name);
+    return find_keyword(call_.kwargs(), parameter.name);
   }
 
   [[nodiscard]] State state_of(const Observed::Parameter& parameter) const {
@@ -175,7 +171,7 @@ bool runs_autograd(const Operator& op) {
 }
 
 bool only_checks_or_counts(const Operator& op) {
-  if (op.role == Role::assertion || op.role == Role::size) return true;
+  if (op.is_assertion_or_size()) return true;
   if (op.name.starts_with("torch._check") || op.name.starts_with("torch._constrain")) return true;
   return op.name.starts_with("builtins.") &&
          text::is_one_of(op.base, {"len", "int", "float", "bool", "complex", "str", "isinstance", "print"});
@@ -218,9 +214,7 @@ CallJudge::Callee& CallJudge::callee_of(Node call) {
 }
 
 bool CallJudge::may_hold_tensor(Node node) const {
-  const ValueKind kind = node.value().kind;
-  return kind != ValueKind::size && kind != ValueKind::scalar && node.nested() == nullptr &&
-         !is_mode_switch_[node.index()];
+  return !is_size_or_scalar(node.value()) && node.nested() == nullptr && !is_mode_switch_[node.index()];
 }
 
 bool CallJudge::may_be_list(const Argument& operand, Node call) {

@@ -4,7 +4,9 @@
 #include <unordered_set>
 
 #include "analysis/walk.hpp"
+#include "graph/calls.hpp"
 #include "graph/one_graph.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {

@@ -8,14 +8,13 @@
 #include <unordered_set>
 
 #include "analysis/effect_tables.hpp"
+#include "graph/state.hpp"
 #include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
 
 using Writers = std::map<Node, std::vector<Node>>;
-
-std::string_view outer_name(Node input) { return input.is_state() ? input.state().name : input.name(); }
 
 /// The calls that may write each input. A write that is merely assumed counts only if `with_assumed` is set.
 Writers find_writers(const Graph& graph, const StorageFacts& facts, bool with_assumed) {

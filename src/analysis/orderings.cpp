@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/calls.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -127,7 +128,7 @@ class OrderingFinder {
   void keep_between_switches(Node call, bool is_switch) {
     bool follows_switch = !last_switch_;
     for (const Node input : call.inputs()) {
-      const Node producer = producer_of(input);
+      const Node producer = input.producer();
       is_followed_[producer.index()] = true;
       follows_switch |= producer.is_call() && producer >= last_switch_;
     }

@@ -5,6 +5,7 @@
 #include "graph/calls.hpp"
 #include "graph/node_sets.hpp"
 #include "ops/operators.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -18,8 +19,7 @@ class ClusterFinder {
   std::vector<Region> run() {
     for (const Node node : graph_.nodes()) {
       cancellation_.poll();
-      if (!is_operation(node) || operators_[node].is_qdq() || role(node) == Role::assertion ||
-          role(node) == Role::size)
+      if (!is_operation(node) || operators_[node].is_qdq() || operators_[node].is_assertion_or_size())
         continue;
       if (std::ranges::none_of(node.inputs(), [&](Node input) { return role(input) == Role::dequantize; }))
         continue;
@@ -41,15 +41,11 @@ class ClusterFinder {
  private:
   [[nodiscard]] Role role(Node node) const { return operators_[node].role; }
 
-  [[nodiscard]] bool only_rearranges(Node node) const {
-    return role(node) == Role::view || role(node) == Role::cast;
-  }
-
   /// The operator at the end of the views and casts that start at `first`. If they end in none, a weight's
   /// last view or else `first` stands for it.
   [[nodiscard]] Node consumer_behind_views(Node first) const {
     Node node = first;
-    while (only_rearranges(node)) {
+    while (operators_[node].is_view_or_cast()) {
       const std::vector<Node> readers = readers_of(node);
       if (readers.size() != 1 || !is_operation(readers.front()) || operators_[readers.front()].is_qdq() ||
           runs_nested_graph(readers.front()))
@@ -74,8 +70,8 @@ class ClusterFinder {
   void add_dequantize(Node cluster, Node dequantize) {
     add(cluster, dequantize);
     for (const Node input : dequantize.inputs()) {
-      if (role(producer_of(input)) != Role::choose_qparams) continue;
-      add(cluster, producer_of(input));
+      if (role(input.producer()) != Role::choose_qparams) continue;
+      add(cluster, input.producer());
       if (const Node quantize = first_operand(dequantize); quantize && role(quantize) == Role::quantize)
         add(cluster, quantize);
     }
@@ -87,7 +83,7 @@ class ClusterFinder {
     append_with_getitems(call, results);
     for (const Node result : results) {
       std::ranges::copy_if(result.users(), std::back_inserter(readers), [&](Node user) {
-        return !user.is_getitem() && role(user) != Role::assertion && role(user) != Role::size;
+        return !user.is_getitem() && !operators_[user].is_assertion_or_size();
       });
     }
     return readers;

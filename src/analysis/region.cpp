@@ -9,6 +9,7 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {

@@ -29,7 +29,7 @@ std::optional<Frame> parse_header(std::string_view line) {
 }
 
 std::string_view trace_of(Node node) {
-  return (node.meta_view().stack_trace.empty() ? producer_of(node) : node).meta_view().stack_trace;
+  return (node.meta_view().stack_trace.empty() ? node.producer() : node).meta_view().stack_trace;
 }
 
 std::optional<Frame> innermost_model_frame(std::span<const Frame> frames, const FrameRules& rules) {

@@ -15,6 +15,10 @@
 #include "analysis/call_effects.hpp"
 #include "graph/calls.hpp"
 #include "graph/node_sets.hpp"
+#include "graph/state.hpp"
+#include "graph/subgraphs.hpp"
+#include "graph/values.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
@@ -100,10 +104,8 @@ class StorageAnalysis {
     std::unordered_map<std::uint32_t, Node> by_number;
     for (const Node node : subgraph.nodes) {
       if (node.storage() != 0) sets_.join(node, by_number.try_emplace(node.storage(), node).first->second);
-      if (!node.is_state()) continue;
-      const State& state = node.state();
-      sets_.join(node,
-                 by_name.try_emplace(state.tied_to.empty() ? state.name : state.tied_to, node).first->second);
+      if (node.is_state())
+        sets_.join(node, by_name.try_emplace(stored_name(node.state()), node).first->second);
     }
   }
 
@@ -120,7 +122,7 @@ class StorageAnalysis {
   }
 
   void add_write(Node call, Node input, Basis basis) {
-    if (input.value().kind == ValueKind::size || input.value().kind == ValueKind::scalar) return;
+    if (is_size_or_scalar(input.value())) return;
     facts_.writes.push_back({call, input, basis});
     written_[&call.subgraph()].push_back(input);
   }
@@ -173,10 +175,7 @@ class StorageAnalysis {
 
   ResultsBySet results_of(const Subgraph& nested) {
     ResultsBySet results;
-    if (!nested.output || nested.output.args().empty()) return results;
-    const Argument& returned = nested.output.args().front();
-    const auto* tuple = returned.get_if<Argument::List>();
-    const std::span<const Argument> items = tuple != nullptr ? std::span(*tuple) : std::span(&returned, 1);
+    const std::span<const Argument> items = outputs_of(nested);
     for (std::size_t i = 0; i < items.size(); ++i) {
       const auto position = items.size() > 1 ? std::optional(i) : std::nullopt;
       items[i].for_each_node([&](NodeId id) { results.emplace(sets_.find(graph_[id]), position); });

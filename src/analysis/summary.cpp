@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "graph/state.hpp"
+#include "io/release_quirks.hpp"
 #include "support/saturating.hpp"
 #include "support/text.hpp"
 
@@ -34,7 +35,7 @@ std::vector<MetadataCoverage> metadata_coverage(const Graph& graph, std::size_t 
           "where it is missing, a node cannot be traced to a line of the model"),
   };
   if (MetadataCoverage& modules = coverage.front();
-      modules.calls > 0 && graph.provenance().predates(2, 6).value_or(false)) {
+      modules.calls > 0 && !keys_count_calls(graph.provenance())) {
     modules.consequence.append(modules.consequence.empty() ? "" : "; ")
         .append("before 2.6 it does not count calls, so two in a row of one module may merge");
   }

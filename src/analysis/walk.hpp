@@ -7,6 +7,7 @@
 
 #include "fxpart/graph.hpp"
 #include "graph/calls.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 

@@ -13,7 +13,9 @@
 #include "cost/weights.hpp"
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "graph/subgraphs.hpp"
 #include "support/saturating.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -46,7 +48,7 @@ class CostCounter {
     }
     sum_each_graph();
     repeat_nested_calls();
-    sum_weights();
+    cost_.weight_bytes = weights_.total(weights_.read_by_any(cost_.graph.nodes()));
     cost_.peak_bytes = memory.peak.bytes;
     cost_.peak_node = memory.peak.node;
     cost_.peak_tensors = std::move(memory.peak.tensors);
@@ -57,10 +59,6 @@ class CostCounter {
   }
 
  private:
-  [[nodiscard]] std::size_t number_of(const Subgraph& subgraph) const {
-    return static_cast<std::size_t>(&subgraph - cost_.graph.subgraphs().data());
-  }
-
   void add_gap(Node call, CostGap::Kind kind, std::string_view subject = {}) {
     std::vector<Node>& nodes = gaps_[{kind, std::string(subject)}];
     if (nodes.empty() || nodes.back() != call) nodes.push_back(call);
@@ -121,8 +119,9 @@ class CostCounter {
     if (work_.has_formula(call)) return {};
     Turns turns = turns_of(call, shapes_);
     if (turns.kind == Turns::Kind::branches) {
-      turns.graphs = {*std::ranges::max_element(
-          turns.graphs, {}, [&](const Subgraph* branch) { return per_run_[number_of(*branch)]; })};
+      turns.graphs = {*std::ranges::max_element(turns.graphs, {}, [&](const Subgraph* branch) {
+        return per_run_[subgraph_index(cost_.graph, *branch)];
+      })};
     }
     return turns;
   }
@@ -130,11 +129,11 @@ class CostCounter {
   /// Backwards, a nested graph comes before its callers.
   void sum_each_graph() {
     for (CallCost& call : std::views::reverse(cost_.calls)) {
-      Counts& sum = per_run_[number_of(call.node.subgraph())];
+      Counts& sum = per_run_[subgraph_index(cost_.graph, call.node.subgraph())];
       const Turns turns = counted_turns(call.node);
       for (const Subgraph* nested : turns.graphs) {
-        accumulate(call.nested_flops, per_run_[number_of(*nested)][0], turns.count);
-        accumulate(sum[1], per_run_[number_of(*nested)][1], turns.count);
+        accumulate(call.nested_flops, per_run_[subgraph_index(cost_.graph, *nested)][0], turns.count);
+        accumulate(sum[1], per_run_[subgraph_index(cost_.graph, *nested)][1], turns.count);
       }
       accumulate(sum[0], saturating_add(call.flops, call.nested_flops));
       accumulate(sum[1], call.other_ops);
@@ -147,21 +146,14 @@ class CostCounter {
     std::vector<std::int64_t> runs(per_run_.size());
     runs.front() = 1;
     for (CallCost& call : cost_.calls) {
-      const std::int64_t times = runs[number_of(call.node.subgraph())];
+      const std::int64_t times = runs[subgraph_index(cost_.graph, call.node.subgraph())];
       const Turns turns = counted_turns(call.node);
-      for (const Subgraph* nested : turns.graphs) accumulate(runs[number_of(*nested)], turns.count, times);
+      for (const Subgraph* nested : turns.graphs)
+        accumulate(runs[subgraph_index(cost_.graph, *nested)], turns.count, times);
       for (std::int64_t* count : {&call.flops, &call.other_ops, &call.activation_bytes, &call.nested_flops})
         *count = saturating_multiply(*count, times);
       accumulate(cost_.activation_bytes, call.activation_bytes);
     }
-  }
-
-  void sum_weights() {
-    std::vector<Vertex> read;
-    for (const CallCost& call : cost_.calls)
-      std::ranges::copy(weights_.read_by(call.node), std::back_inserter(read));
-    sort_unique(read);
-    cost_.weight_bytes = weights_.total(read);
   }
 
   void write_notes(const MemoryUse& memory) {

@@ -8,6 +8,7 @@
 #include "cost/operands.hpp"
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "source/vocabulary.hpp"
 #include "support/embedded.hpp"
@@ -43,10 +44,6 @@ std::string aten_family(const Operator& op) {
   const std::string_view space = parse_operator_name(op.name).space;
   if (text::is_one_of(space, {"", "aten", "higher_order"})) return op.family;
   return is_framework_callable(op.name) ? family_of_callable(op.name) : "";
-}
-
-bool is_no_tensor(Node node) {
-  return node.value().kind == ValueKind::size || node.value().kind == ValueKind::scalar;
 }
 
 }  // namespace
@@ -137,8 +134,7 @@ WorkCounter::Rule WorkCounter::built_in_rule(const Operator& op) const {
 
 bool WorkCounter::knows(Node call) const {
   const Rule& rule = rules_[operators_.index(call)];
-  return rule.formula || rule.kind != Kind::unknown || call.is_state() ||
-         (is_no_tensor(call) && std::ranges::all_of(call.inputs(), is_no_tensor));
+  return rule.formula || rule.kind != Kind::unknown || call.is_state() || is_scalar_arithmetic(call);
 }
 
 Work WorkCounter::operator()(Node call) const {
@@ -152,11 +148,11 @@ Work WorkCounter::operator()(Node call) const {
     return {count(rule.formula->flops), count(rule.formula->other)};
   }
   if (!knows(call)) return {};
-  if (rule.kind != Kind::arithmetic || is_no_tensor(call)) return {0, 0};
+  if (rule.kind != Kind::arithmetic || is_size_or_scalar(call.value())) return {0, 0};
   // An elementwise call computes each element of its result, and a reduction reads each of its operand's.
   Work work{0, 0};
   for (const Node tensor : {result_at(call, 0), first_operand(call)}) {
-    if (!tensor || is_no_tensor(tensor)) continue;
+    if (!tensor || is_size_or_scalar(tensor.value())) continue;
     const auto& sizes = shapes_[tensor].sizes;
     if (!sizes) return {0, std::nullopt};
     work.other = std::max(*work.other, element_count(*sizes));

@@ -6,6 +6,7 @@
 #include "cost/turns.hpp"
 #include "cost/views.hpp"
 #include "graph/calls.hpp"
+#include "graph/subgraphs.hpp"
 #include "support/saturating.hpp"
 
 namespace fxpart {
@@ -19,11 +20,8 @@ std::size_t picked_position(Node result) {
 
 /// What a graph returns at `position`. Null if that is no node.
 Node returned_at(const Subgraph& subgraph, std::size_t position) {
-  if (!subgraph.output || subgraph.output.args().empty()) return {};
-  const Argument& returned = subgraph.output.args().front();
-  const auto* list = returned.get_if<Argument::List>();
-  if (list == nullptr) return position == 0 ? subgraph.output.resolve(returned) : Node();
-  return position < list->size() ? subgraph.output.resolve((*list)[position]) : Node();
+  const std::span<const Argument> outputs = outputs_of(subgraph);
+  return position < outputs.size() ? subgraph.output.resolve(outputs[position]) : Node();
 }
 
 class MemoryTracker {
@@ -52,9 +50,7 @@ class MemoryTracker {
   }
 
  private:
-  MemoryUse::Peak& peak_of(const Subgraph& subgraph) {
-    return peaks_[static_cast<std::size_t>(&subgraph - graph_.subgraphs().data())];
-  }
+  MemoryUse::Peak& peak_of(const Subgraph& subgraph) { return peaks_[subgraph_index(graph_, subgraph)]; }
 
   /// A block's result lives where its graph made it, or in the operand that the graph viewed.
   void take_from_block(Node result, const Subgraph& block) {

@@ -1,9 +1,9 @@
 #include "cost/operands.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "cost/einsum.hpp"
+#include "graph/values.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -11,16 +11,7 @@ namespace {
 
 /// 2 for `arg2`, if `prefix` is `arg`.
 std::optional<std::size_t> position_after(std::string_view prefix, std::string_view name) {
-  std::size_t position = 0;
-  if (!text::consume(name, prefix) || !text::is_number(name)) return std::nullopt;
-  const bool fits = std::from_chars(name.data(), name.data() + name.size(), position).ec == std::errc();
-  return fits ? std::optional(position) : std::nullopt;
-}
-
-/// A list's items. Anything else counts as a list of one, as `kernel_size=3` does in Python.
-std::span<const Argument> items_of(const Argument& argument) {
-  const auto* list = argument.get_if<Argument::List>();
-  return list != nullptr ? std::span(*list) : std::span(&argument, 1);
+  return text::consume(name, prefix) ? text::to_integer<std::size_t>(name) : std::nullopt;
 }
 
 /// Counts from the end if it is negative, as in Python.

@@ -8,17 +8,16 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "graph/subgraphs.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "ops/operators.hpp"
 #include "source/vocabulary.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
 namespace {
-
-bool may_be_tensor(const Value& value) {
-  return value.kind == ValueKind::tensor || value.kind == ValueKind::unknown;
-}
 
 bool may_be_float_tensor(const Value& value) {
   return may_be_tensor(value) && value.dtype != "bool" && value.dtype.find("int") == text::npos;
@@ -153,10 +152,7 @@ class StepWriter {
 
   /// The operators that PyTorch runs around the graphs are those of `torch/_higher_order_ops`.
   void write_higher_order(Node call, std::optional<std::uint32_t> caller) {
-    std::vector<const Subgraph*> graphs;
-    for (const Node input : call.inputs()) {
-      if (input.nested() != nullptr) graphs.push_back(input.nested());
-    }
+    const std::vector<const Subgraph*> graphs = graphs_run_by(call);
     const std::string_view name = operators_.outer(call).base;
     RunStep glue{.kind = Kind::glue, .node = call, .is_opaque = true, .caller = caller};
     if (name == "cond" || name.starts_with("while_loop")) glue.families = {families_->number("is_nonzero")};
@@ -179,8 +175,7 @@ class StepWriter {
   }
 
   void write_nested(const Subgraph& nested, std::uint32_t caller) {
-    const auto use = std::ranges::lower_bound(nested.calls, steps_[caller].node, {}, &Subgraph::Call::node);
-    write_graph(nested, use->operands, caller);
+    write_graph(nested, operands_passed(steps_[caller].node, nested), caller);
   }
 
   void write_branches(std::span<const Subgraph* const> graphs, std::uint32_t caller) {
@@ -250,8 +245,7 @@ RunSteps::RunSteps(const Graph& graph, const Context& context)
     const Operators operators(graph, context);
     for (RunStep& step : steps_) {
       if (step.kind != Kind::minor || step.is_opaque) continue;
-      const Role role = operators[step.node].role;
-      if (role != Role::assertion && role != Role::size) step.kind = Kind::essential;
+      if (!operators[step.node].is_assertion_or_size()) step.kind = Kind::essential;
     }
   }
   for (const RunStep& step : steps_) {

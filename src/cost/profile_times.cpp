@@ -137,8 +137,7 @@ class TimeSums {
     if (layers == 0) return;
     profile.notes.push_back(
         fmt::format("{} of operators that apply the graph's weights could not be placed: the trace also "
-                    "holds a part of a run, "
-                    "a run at other sizes, or another or a larger model",
+                    "holds a part of a run, a run at other sizes, or another or a larger model",
                     text::counted(layers, "event")));
   }
 

@@ -1,5 +1,6 @@
 #include "cost/turns.hpp"
 
+#include "graph/subgraphs.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -17,10 +18,7 @@ std::optional<std::int64_t> leading_size(Node call, std::size_t position, const 
 }  // namespace
 
 Turns turns_of(Node call, const Shapes& shapes) {
-  Turns turns;
-  for (const Node input : call.inputs()) {
-    if (input.nested() != nullptr) turns.graphs.push_back(input.nested());
-  }
+  Turns turns{.graphs = graphs_run_by(call)};
   if (turns.graphs.empty()) return turns;
   const std::string_view name = text::last_part(call.target());
   if (name == "cond") {

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "graph/calls.hpp"
 #include "graph/state.hpp"
+#include "graph/subgraphs.hpp"
 #include "ops/operators.hpp"
+#include "ops/shared_analyses.hpp"
 #include "support/saturating.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
@@ -17,10 +21,10 @@ bool is_handed_on(Node call, Node state) {
   for (const Node input : call.inputs()) {
     if (input.nested() == nullptr) continue;
     const Subgraph& nested = *input.nested();
-    const auto use = std::ranges::lower_bound(nested.calls, call, {}, &Subgraph::Call::node);
-    const auto operand = std::ranges::find(use->operands, state);
-    if (operand != use->operands.end() &&
-        nested.placeholders[static_cast<std::size_t>(operand - use->operands.begin())].is_state())
+    const std::span<const Node> operands = operands_passed(call, nested);
+    const auto operand = std::ranges::find(operands, state);
+    if (operand != operands.end() &&
+        nested.placeholders[static_cast<std::size_t>(operand - operands.begin())].is_state())
       return nested.calls.size() == 1;
   }
   return false;
@@ -35,33 +39,38 @@ std::vector<Node> readers_of(Node state, const Operators& operators) {
     for (const Node user : form.users()) {
       if (!user.is_call() || is_handed_on(user, form)) continue;
       readers.push_back(user.producer());
-      const Role role = operators[user.producer()].role;
-      const bool reforms =
-          role == Role::view || role == Role::cast || role == Role::quantize || role == Role::dequantize;
-      if (reforms && !user.is_state() && first_operand(user) == form) forms.push_back(user);
+      if (operators[user.producer()].only_changes_form() && !user.is_state() && first_operand(user) == form)
+        forms.push_back(user);
     }
   }
   return readers;
 }
 
-}  // namespace
-
-WeightIndex::WeightIndex(const Graph& graph, const Context& context) {
+detail::WeightTables make_weight_tables(const Graph& graph, const Context& context) {
   const Operators operators(graph, context);
+  std::vector<Node> tensors;
   std::unordered_map<std::string_view, Vertex> numbers;
   std::vector<Arc> arcs;
   for (const Node state : graph.nodes()) {
     // Each caller of a shared graph brings other weights, so there they count at the callers.
     if (!state.is_state() || state.users().empty() || state.subgraph().calls.size() > 1) continue;
+    const std::vector<Node> readers = readers_of(state, operators);
     for (const Node origin : state_origins(state)) {
       const auto [entry, is_new] =
-          numbers.try_emplace(stored_name(origin.state()), static_cast<Vertex>(tensors_.size()));
-      if (is_new) tensors_.push_back(origin);
-      for (const Node reader : readers_of(state, operators)) arcs.emplace_back(reader.index(), entry->second);
+          numbers.try_emplace(stored_name(origin.state()), static_cast<Vertex>(tensors.size()));
+      if (is_new) tensors.push_back(origin);
+      for (const Node reader : readers) arcs.emplace_back(reader.index(), entry->second);
     }
   }
   sort_unique(arcs);
-  reads_ = Digraph(graph.size(), arcs);
+  return {std::move(tensors), Digraph(graph.size(), arcs)};
+}
+
+}  // namespace
+
+WeightIndex::WeightIndex(const Graph& graph, const Context& context) {
+  const auto shared = detail::SharedAnalyses::of(graph, context);
+  tables_ = {shared, &shared->weights.get([&] { return make_weight_tables(graph, context); })};
 }
 
 std::int64_t WeightIndex::total(std::span<const Vertex> weights) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fxpart/error.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "support/embedded.hpp"
 #include "support/text.hpp"
@@ -105,9 +106,7 @@ class TypeFitter {
 
 std::string describe_given(const Argument& argument, const ValueOfId& value_of) {
   if (const auto* id = argument.get_if<NodeId>()) return fmt::format("a {}", to_string(value_of(*id).kind));
-  bool has_node = false;
-  argument.for_each_node([&](NodeId /*id*/) { has_node = true; });
-  return has_node ? "this list" : to_string(argument);
+  return mentions_node(argument) ? "this list" : to_string(argument);
 }
 
 /// Unset if the dtype cannot be told.
@@ -129,7 +128,7 @@ std::optional<std::vector<Dim>> broadcast_operands(const NewCall& call, const Va
   std::vector<const Value*> tensors;
   const auto add = [&](NodeId id) {
     const Value& value = value_of(id);
-    if (value.kind != ValueKind::size && value.kind != ValueKind::scalar) tensors.push_back(&value);
+    if (!is_size_or_scalar(value)) tensors.push_back(&value);
   };
   for (const Argument& argument : call.args) argument.for_each_node(add);
   for (const auto& keyword : call.kwargs) keyword.second.for_each_node(add);
@@ -212,8 +211,7 @@ void refuse_misspelled(std::string_view target, const Schemas& schemas) {
 }  // namespace
 
 const Argument* NewCallee::argument(const NewCall& call, std::string_view parameter) const {
-  const auto keyword = std::ranges::find(call.kwargs, parameter, &Argument::Dict::value_type::first);
-  if (keyword != call.kwargs.end()) return &keyword->second;
+  if (const Argument* given = find_keyword(call.kwargs, parameter)) return given;
   for (std::size_t at = 0; schema && at < schema->arguments.size(); ++at) {
     const SchemaArgument& declared = schema->arguments[at];
     if (declared.name != parameter) continue;

@@ -8,6 +8,7 @@
 #include "fxpart/builder.hpp"
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "graph/state.hpp"
 #include "graph/storage.hpp"
 #include "ops/names.hpp"
 #include "support/text.hpp"
@@ -18,8 +19,7 @@ namespace {
 /// `rms_norm` for `aten.rms_norm.default`.
 std::string stem_of_target(std::string_view target) {
   const OperatorName name = parse_operator_name(target);
-  const bool is_python = name.space.empty() || name.space == "torch" || name.overload.find('.') != text::npos;
-  std::string stem(is_python ? text::last_part(target) : name.base);
+  std::string stem(is_python_callable(name) ? text::last_part(target) : name.base);
   std::ranges::replace_if(stem, [](char c) { return !text::is_word(c); }, '_');
   return stem.empty() || text::is_digit(stem.front()) ? "call" + stem : stem;
 }
@@ -106,10 +106,7 @@ class Committer {
   }
 
   [[noreturn]] static void refuse(const Subgraph& subgraph, std::string_view node, std::string cause) {
-    throw InputError(InputError::Kind::invalid,
-                     fmt::format("node '{}'", node) +
-                         (subgraph.path.empty() ? "" : fmt::format(" of graph '{}'", subgraph.path)),
-                     std::move(cause));
+    throw InputError(InputError::Kind::invalid, detail::place_of(subgraph.path, node), std::move(cause));
   }
 
   /// Makes the spec's arguments name the builder's nodes. `reader` is null for a new call.
@@ -146,17 +143,12 @@ class Committer {
   void add_call(std::size_t position, const Subgraph& subgraph, GraphBuilder& builder) {
     const auto& [call, before, origin] = changes_.calls[position];
     names_[position] = fresh_name(call.target, subgraph, builder);
-    const MetadataView meta = source_metadata(origin);
     NodeSpec spec{.name = names_[position],
                   .target = call.target,
                   .args = call.args,
                   .kwargs = call.kwargs,
                   .value = call.value,
-                  .meta = {.source_fn_stack = {meta.source_fn_stack.begin(), meta.source_fn_stack.end()},
-                           .torch_fn = meta.torch_fn,
-                           .nn_module_stack = {meta.nn_module_stack.begin(), meta.nn_module_stack.end()},
-                           .stack_trace = meta.stack_trace,
-                           .custom = meta.custom}};
+                  .meta = detail::copy_metadata(source_metadata(origin))};
     connect(spec, {}, subgraph);
     made_[static_cast<std::size_t>(ids_.at(position))] = builder.add(std::move(spec));
   }
@@ -164,7 +156,7 @@ class Committer {
   /// If the first name of a tied tensor is erased, the next takes its part.
   void retie(State& state) {
     if (state.kind == StateKind::none) return;
-    const std::string_view stored = state.tied_to.empty() ? state.name : state.tied_to;
+    const std::string_view stored = stored_name(state);
     if (!erased_state_.contains(stored)) return;
     const std::string_view first = heirs_.try_emplace(stored, state.name).first->second;
     state.tied_to = first == state.name ? "" : first;

@@ -9,6 +9,7 @@
 
 #include "edit/replacement.hpp"
 #include "fxpart/error.hpp"
+#include "graph/values.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -181,7 +182,7 @@ class Evaluator {
     const auto* id = argument.get_if<NodeId>();
     if (id == nullptr ||
         // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it loses track of a copied variant.
-        (value_of(*id).kind != ValueKind::tensor && value_of(*id).kind != ValueKind::unknown))
+        !may_be_tensor(value_of(*id)))
       throw QueryError(fmt::format("{} is no tensor", name_of(position)));
     if (!value_of(*id).shape || value_of(*id).dtype.empty())
       throw QueryError(fmt::format("the dtype or shape of {} is not recorded", name_of(position)));

@@ -10,6 +10,8 @@
 #include <unordered_set>
 
 #include "graph/calls.hpp"
+#include "graph/subgraphs.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "support/text.hpp"
 
@@ -109,7 +111,7 @@ Flow flow_of_call(Flow by_name, std::string_view base, const Argument* memory_fo
 
 /// Whether an operand can affect the order of an elementwise result's axes.
 bool has_axis_order(const Value& value) {
-  if (value.kind == ValueKind::size || value.kind == ValueKind::scalar) return false;
+  if (is_size_or_scalar(value)) return false;
   return !value.shape || std::ranges::count_if(*value.shape, is_real_axis) > 1;
 }
 
@@ -119,7 +121,7 @@ class ContiguityVote {
   ContiguityVote(Flow flow, const Value& result) : flow_(flow), result_(result) {}
 
   void add(const Value& operand, bool is_contiguous) {
-    if (operand.kind == ValueKind::size || operand.kind == ValueKind::scalar || is_decided_) return;
+    if (is_size_or_scalar(operand) || is_decided_) return;
     if (flow_ == Flow::elementwise && !has_axis_order(operand)) return;
     are_all_contiguous_ &= is_contiguous;
     // The first operand that has every axis decides the order of all.
@@ -238,7 +240,7 @@ Layouts::Demand Layouts::demand_of_call(Node call) {
 }
 
 void Layouts::find_demands(const Subgraph& subgraph, Demand of_results) {
-  const auto position = static_cast<std::size_t>(&subgraph - graph_.subgraphs().data());
+  const std::size_t position = subgraph_index(graph_, subgraph);
   if (has_demands_[position]) return;
   has_demands_[position] = true;
   for (const Node node : std::views::reverse(subgraph.nodes)) {
@@ -296,9 +298,7 @@ std::string Layouts::keep_strides(Replacement& replacement) {
     const Node output = replacement.outputs[i];
     const auto [need, reader] = demands_[output.index()];
     const auto* result = replacement.results[i].get_if<NodeId>();
-    const ValueKind kind = output.value().kind;
-    if (need == Need::none || result == nullptr || (kind != ValueKind::tensor && kind != ValueKind::unknown))
-      continue;
+    if (need == Need::none || result == nullptr || !may_be_tensor(output.value())) continue;
     if (has_same_operands(replacement, i, flows)) continue;
     if (need == Need::same && !is_contiguous_[output.index()])
       return fmt::format("{} depends on the strides of {}, and the replacement's may differ", reader.name(),

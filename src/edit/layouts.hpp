@@ -1,7 +1,8 @@
 #pragma once
 
-// A replacement may hold the same numbers under other strides, and a later `view` may then fail. Graphs do
-// not record strides, so this works out which results are sure to be contiguous, and which strides matter.
+// A replacement may hold the same numbers under other strides, and a later `view` may then fail. A graph
+// records strides at most for its example sizes, and a new call has none. So this works out from the
+// operators which results are sure to be contiguous, and which strides matter.
 
 #include <cstdint>
 #include <map>

@@ -27,16 +27,6 @@ std::vector<Pattern> roots_of_pattern(const Pattern& pattern) {
                                                                    : std::vector{pattern};
 }
 
-std::vector<std::string> captures_of_pattern(const Pattern& pattern) {
-  std::vector<std::string> names;
-  for (const detail::PatternNode* part : parts_of(pattern)) {
-    if (part->kind == detail::PatternNode::Kind::named && !part->name.starts_with('#'))
-      names.push_back(part->name);
-  }
-  sort_unique(names);
-  return names;
-}
-
 /// A match, and the nodes that the pattern's outputs matched.
 struct RootedMatch {
   Match match;
@@ -80,7 +70,7 @@ class RewritePlanner {
     }
     for (RootedMatch& one : escaping) {
       if (is_offered[one.roots.front().index()]) continue;
-      std::string reason = describe_escape(one);
+      std::string reason = why_it_escapes(one);
       plan_.skipped.push_back({std::move(one.match), std::move(reason)});
     }
     std::ranges::stable_sort(plan_.skipped, {},
@@ -96,7 +86,7 @@ class RewritePlanner {
       tree.refuse(0, fmt::format("the pattern has {}, and the expression has {}",
                                  text::counted(roots_.size(), "output"), tree.roots.size()));
     }
-    const std::vector<std::string> captures = captures_of_pattern(rewrite.pattern);
+    const std::vector<std::string> captures = captures_of(rewrite.pattern);
     check_expression(tree, captures, callees_);
     for (const std::string& guard : rewrite.guards)
       check_expression(guards_.emplace_back(detail::parse_guard(guard)), captures, callees_);
@@ -130,7 +120,7 @@ class RewritePlanner {
     return found != read.end() ? *found : Node();
   }
 
-  static std::string describe_escape(const RootedMatch& one) {
+  static std::string why_it_escapes(const RootedMatch& one) {
     const Node inner = escaping_node(one);
     if (!inner) return "it lies within a larger match";
     const Node reader =

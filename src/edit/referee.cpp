@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "graph/calls.hpp"
+#include "graph/values.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -127,8 +129,7 @@ std::string Referee::complete_values(Replacement& replacement) const {
     const Node output = replacement.outputs[i];
     const auto* id = replacement.results[i].get_if<NodeId>();
     if (id == nullptr) {
-      const ValueKind kind = output.value().kind;
-      const bool is_number = kind == ValueKind::size || kind == ValueKind::scalar;
+      const bool is_number = is_size_or_scalar(output.value());
       if (output.users().empty() || (is_number && output.users().back().op() != Op::output)) continue;
       return fmt::format("{} is {}, so the constant {} cannot stand for it", output.name(),
                          is_number ? "returned" : "no number", to_string(replacement.results[i]));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/values.hpp"
 #include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
@@ -110,7 +111,7 @@ std::vector<NodeId> Sharing::owners_of(NodeId value, const Footprint& footprint)
 
 void Sharing::add_call(const NewCall& call, Footprint& footprint) const {
   const NewCallee& callee = callees_[call.target];
-  const bool is_number = call.value.kind == ValueKind::size || call.value.kind == ValueKind::scalar;
+  const bool is_number = is_size_or_scalar(call.value);
   const bool is_getitem = call.target == getitem_operator;
   if (!callee.schema && !is_number && !is_getitem) footprint.unknown_target = callee.target;
   std::vector<NodeId> own{ids_.at(footprint.owners.size())};
@@ -137,8 +138,7 @@ Sharing::Footprint Sharing::footprint_of(const Replacement& replacement) const {
   std::unordered_map<NodeId, Node> output_by_owner;
   footprint.shared.resize(replacement.outputs.size());
   for (std::size_t i = 0; i < replacement.results.size(); ++i) {
-    const ValueKind kind = replacement.outputs[i].value().kind;
-    if (kind == ValueKind::size || kind == ValueKind::scalar) continue;
+    if (is_size_or_scalar(replacement.outputs[i].value())) continue;
     replacement.results[i].for_each_node([&](NodeId result) {
       for (const NodeId owner : owners_of(result, footprint)) {
         const Node other = ids_.is_new(owner)

@@ -60,7 +60,7 @@ class Assembler {
   }
 
   [[noreturn]] void refuse(const Draft::Scope& scope, NodeId node, std::string cause) {
-    throw InputError(InputError::Kind::invalid, place_of(scope, data(node).name), std::move(cause));
+    throw InputError(InputError::Kind::invalid, place_of(scope.path, data(node).name), std::move(cause));
   }
 
   void check_read(std::size_t scope_index, NodeId reader, NodeId input) {

@@ -38,9 +38,9 @@ bool is_foreign(const Draft& draft, const Argument& reference, NodeId id) {
 
 }  // namespace
 
-std::string detail::place_of(const Draft::Scope& scope, std::string_view node) {
+std::string detail::place_of(std::string_view graph_path, std::string_view node) {
   return fmt::format("node '{}'", node) +
-         (scope.path.empty() ? "" : fmt::format(" of graph '{}'", scope.path));
+         (graph_path.empty() ? "" : fmt::format(" of graph '{}'", graph_path));
 }
 
 GraphBuilder::GraphBuilder() : draft_(std::make_shared<Draft>()) {}
@@ -59,7 +59,7 @@ Argument GraphBuilder::reference(std::string_view name) {
   const auto reserve_node = [&](std::uint32_t hash) {
     if (const std::size_t most = draft_->limits.nodes; nodes.size() >= most) {
       throw InputError(
-          InputError::Kind::too_large, place_of(draft_->scopes.at(scope_), name),
+          InputError::Kind::too_large, detail::place_of(draft_->scopes.at(scope_).path, name),
           fmt::format("the graph has more than {} (the limit nodes)", text::counted(most, "node")));
     }
     nodes.reserve_node(name);
@@ -81,7 +81,7 @@ Argument GraphBuilder::add(NodeSpec node) {
   draft_->cancellation.poll();
   Draft::Scope& scope = draft_->scopes.at(scope_);
   const auto refuse = [&](const char* cause) {
-    return InputError(InputError::Kind::invalid, place_of(scope, node.name), cause);
+    return InputError(InputError::Kind::invalid, detail::place_of(scope.path, node.name), cause);
   };
   if (node.name.empty()) throw refuse("a node needs a name");
   // An inner tensor's state follows from its operand's, whatever the spec of a copied node says.

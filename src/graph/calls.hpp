@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fxpart/graph.hpp"
+#include "graph/values.hpp"
 #include "support/sort_unique.hpp"
 
 namespace fxpart {
@@ -20,7 +21,7 @@ inline MetadataView source_metadata(Node node) {
   const MetadataView own = node.meta_view();
   const bool is_bare =
       node.is_getitem() && !own.torch_fn && own.source_fn_stack.empty() && own.nn_module_stack.empty();
-  return is_bare ? producer_of(node).meta_view() : own;
+  return is_bare ? node.producer().meta_view() : own;
 }
 
 /// Whether `torch_fn` names only the `no_grad` or autocast block that the call was inlined from.
@@ -40,6 +41,12 @@ inline void append_with_getitems(Node call, std::vector<Node>& nodes) {
 
 /// A call that is more than a getitem.
 inline bool is_operation(Node node) { return node.is_call() && !node.is_getitem(); }
+
+/// Whether a call makes a size or a scalar from others alone, as `operator.mul` does in a dynamic graph.
+inline bool is_scalar_arithmetic(Node call) {
+  return is_size_or_scalar(call.value()) &&
+         std::ranges::all_of(call.inputs(), is_size_or_scalar, &Node::value);
+}
 
 inline bool runs_nested_graph(Node call) {
   return std::ranges::any_of(call.inputs(), [](Node input) { return input.nested() != nullptr; });

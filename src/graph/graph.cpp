@@ -32,14 +32,6 @@ std::vector<Node> lookup(const detail::GraphStorage& storage, std::string_view n
   return found;
 }
 
-Metadata copy_metadata(const MetadataView& meta) {
-  return {.source_fn_stack = {meta.source_fn_stack.begin(), meta.source_fn_stack.end()},
-          .torch_fn = meta.torch_fn,
-          .nn_module_stack = {meta.nn_module_stack.begin(), meta.nn_module_stack.end()},
-          .stack_trace = meta.stack_trace,
-          .custom = meta.custom};
-}
-
 }  // namespace
 
 std::string_view to_string(Op op) {
@@ -60,6 +52,14 @@ std::string_view Node::module_path() const {
 
 Graph Node::graph() const { return Graph(record_->graph->shared_from_this()); }
 
+Metadata detail::copy_metadata(const MetadataView& meta) {
+  return {.source_fn_stack = {meta.source_fn_stack.begin(), meta.source_fn_stack.end()},
+          .torch_fn = meta.torch_fn,
+          .nn_module_stack = {meta.nn_module_stack.begin(), meta.nn_module_stack.end()},
+          .stack_trace = meta.stack_trace,
+          .custom = meta.custom};
+}
+
 NodeSpec detail::spec_of(Node node) {
   const auto strides = node.strides();
   return {.name = node.name(),
@@ -79,7 +79,7 @@ const Metadata& Node::meta() const {
   const std::scoped_lock lock(record_->graph->copies_mutex_);
   auto& copies = record_->graph->metadata_;
   if (const auto known = copies.find(id()); known != copies.end()) return known->second;
-  return copies.emplace(id(), copy_metadata(meta_view())).first->second;
+  return copies.emplace(id(), detail::copy_metadata(meta_view())).first->second;
 }
 
 const NodeSpec& Node::spec() const {

@@ -22,6 +22,9 @@ inline std::string_view stored_name(const State& state) {
   return state.tied_to.empty() ? state.name : state.tied_to;
 }
 
+/// The name by which a signature and a user know a node: its name in the model if it is state, else its own.
+inline std::string_view outer_name(Node node) { return node.is_state() ? node.state().name : node.name(); }
+
 /// The nodes that bring `state` into the program: the outer tensor for an inner one, what each caller feeds a
 /// nested graph's placeholder with, and otherwise `state` itself.
 std::vector<Node> state_origins(Node state);

@@ -116,11 +116,12 @@ struct Draft {
   Cancellation cancellation;
 };
 
-/// A copy that the graph does not keep. Its text points into the graph.
+/// These make copies that the graph does not keep. Their text points into the graph.
 NodeSpec spec_of(Node node);
+Metadata copy_metadata(const MetadataView& meta);
 
 /// Such as "node 'relu' of graph 'true_graph_0'", for errors.
-std::string place_of(const Draft::Scope& scope, std::string_view node);
+std::string place_of(std::string_view graph_path, std::string_view node);
 
 /// Checks and orders a draft, and links its nodes.
 std::shared_ptr<const GraphStorage> assemble(Draft draft, Provenance provenance);

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "graph/calls.hpp"
+#include "graph/subgraphs.hpp"
+#include "graph/values.hpp"
 #include "io/export_encoding.hpp"
 
 namespace fxpart::exported {
@@ -79,7 +81,7 @@ class BodyWriter {
       : out_(out), path_(home), document_(document), context_(context), home_(document.body(home)) {}
 
   void write(const Subgraph& subgraph) {
-    const Argument::List outputs = outputs_of(subgraph);
+    const std::span<const Argument> outputs = outputs_of(subgraph);
     const bool is_bare =
         outputs.size() == 1 && subgraph.output.args().front().get_if<Argument::List>() == nullptr;
     list_values(subgraph);
@@ -212,9 +214,11 @@ class BodyWriter {
     std::unordered_map<std::string, std::pair<const RawJson*, const Argument*>> by_keyword;
     for (const RawJson& input : stored.parts) {
       const std::string name = input["name"].string();
-      const auto keyword = std::ranges::find(original.kwargs(), name, &Argument::Dict::value_type::first);
-      if (keyword == original.kwargs().end()) by_position.push_back(&input);
-      if (keyword != original.kwargs().end()) by_keyword[name] = {&input, &keyword->second};
+      if (const Argument* given = find_keyword(original.kwargs(), name)) {
+        by_keyword[name] = {&input, given};
+      } else {
+        by_position.push_back(&input);
+      }
     }
     const auto write_again = [&](const RawJson& input, const Argument& was, const Argument& is) {
       if (is_same_argument(was, original, is, call)) {
@@ -321,13 +325,6 @@ class BodyWriter {
 void write_body(JsonOutput& out, const Subgraph& subgraph, const std::string& home,
                 const StoredDocument& document, const Context& context) {
   BodyWriter(out, home, document, context).write(subgraph);
-}
-
-Argument::List outputs_of(const Subgraph& subgraph) {
-  if (!subgraph.output || subgraph.output.args().empty()) return {};
-  const Argument& returned = subgraph.output.args().front();
-  const auto* items = returned.get_if<Argument::List>();
-  return items != nullptr ? *items : Argument::List{returned};
 }
 
 }  // namespace fxpart::exported

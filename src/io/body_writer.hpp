@@ -12,7 +12,4 @@ namespace fxpart::exported {
 void write_body(JsonOutput& out, const Subgraph& subgraph, const std::string& home,
                 const StoredDocument& document, const Context& context);
 
-/// The items of the tuple that a subgraph returns, or its one bare result.
-Argument::List outputs_of(const Subgraph& subgraph);
-
 }  // namespace fxpart::exported

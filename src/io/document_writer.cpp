@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "fxpart/error.hpp"
+#include "graph/subgraphs.hpp"
 #include "io/body_writer.hpp"
 #include "io/export_encoding.hpp"
 #include "io/piece_sizes.hpp"
@@ -136,7 +137,7 @@ class DocumentWriter {
   }
 
   void write_old_output_specs() {
-    const Argument::List outputs = outputs_of(graph_.top());
+    const std::span<const Argument> outputs = outputs_of(graph_.top());
     auto spec = document_.signature()["output_specs"].parts.begin();
     out_.list(outputs,
               [&](const Argument& value) { write_spec_for((spec++)->text, value, graph_.top().output); });

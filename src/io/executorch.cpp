@@ -1,6 +1,5 @@
 #include "io/executorch.hpp"
 
-#include <charconv>
 #include <string>
 
 #include "io/export_body.hpp"
@@ -9,23 +8,17 @@
 namespace fxpart::exported {
 namespace {
 
-std::optional<std::int64_t> whole_number(std::string_view digits) {
-  std::int64_t number = 0;
-  const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, number);
-  return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
-}
-
 /// `[[2, 4], torch.float32]` for `(2, 4);7`. Anything else stays as it is.
 Argument unpack_allocation(const Argument& packed) {
   const auto* spec = packed.get_if<std::string>();
   const auto halves = spec != nullptr ? text::split(*spec, ';') : std::vector<std::string_view>();
-  const std::optional<std::int64_t> code = halves.size() == 2 ? whole_number(halves[1]) : std::nullopt;
+  const std::optional<std::int64_t> code =
+      halves.size() == 2 ? text::to_integer<std::int64_t>(halves[1]) : std::nullopt;
   if (!code || !halves[0].starts_with('(') || !halves[0].ends_with(')')) return packed;
   Argument::List sizes;
   for (const std::string_view part : text::split(halves[0].substr(1, halves[0].size() - 2), ',')) {
     if (text::trim(part).empty()) continue;
-    const std::optional<std::int64_t> size = whole_number(text::trim(part));
+    const std::optional<std::int64_t> size = text::to_integer<std::int64_t>(text::trim(part));
     if (!size) return packed;
     sizes.emplace_back(*size);
   }

@@ -1,6 +1,5 @@
 // Reads the outer parts of export JSON: its versions and its signature.
 
-#include <charconv>
 #include <cmath>
 
 #include "io/export_document.hpp"
@@ -108,9 +107,7 @@ class DocumentParser {
     const std::string_view token = text::trim(value.raw_json_token());
     const double rounded = json_.real(value);
     if (!(std::abs(rounded) < open) || std::trunc(rounded) != rounded) return std::nullopt;
-    std::int64_t exact = 0;
-    const char* const end = token.data() + token.size();
-    return std::from_chars(token.data(), end, exact).ptr == end ? exact : static_cast<std::int64_t>(rounded);
+    return text::to_integer<std::int64_t>(token).value_or(static_cast<std::int64_t>(rounded));
   }
 
   void read_ranges(Json& value) {

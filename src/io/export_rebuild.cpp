@@ -12,6 +12,7 @@
 #include "fxpart/builder.hpp"
 #include "fxpart/error.hpp"
 #include "fxpart/io.hpp"
+#include "graph/values.hpp"
 #include "io/export_document.hpp"
 #include "io/export_text.hpp"
 #include "support/name_map.hpp"
@@ -35,12 +36,6 @@ std::string name_from_target(std::string_view target) {
 /// Whether the target is an operator, bare or in one of ExecuTorch's wrappers, and no Python function.
 bool names_operator(std::string_view target) {
   return target.starts_with("torch.ops.") || target.starts_with("executorch.exir.dialects.");
-}
-
-bool mentions_value(const Argument& argument) {
-  bool found = false;
-  argument.for_each_node([&](NodeId /*id*/) { found = true; });
-  return found;
 }
 
 /// What all graphs of one document share.
@@ -197,7 +192,7 @@ class Rebuilder {
     }
     if (call.target.find("higher_order") != text::npos) return false;
     // With no schema: Python's functions take no keywords, and an operator's tensors seldom have defaults.
-    return !names_operator(call.target) || mentions_value(input.argument);
+    return !names_operator(call.target) || mentions_node(input.argument);
   }
 
   void add_arguments(StoredCall& call, NodeSpec& node) {

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "fxpart/io.hpp"
@@ -48,12 +47,6 @@ std::vector<std::string_view> steps_of(std::string_view rest) {
   return steps;
 }
 
-std::optional<unsigned> to_index(std::string_view digits) {
-  unsigned index = 0;
-  const bool parsed = std::from_chars(digits.data(), digits.data() + digits.size(), index).ec == std::errc{};
-  return parsed && text::is_number(digits) ? std::optional(index) : std::nullopt;
-}
-
 struct Slice {
   unsigned start = 0;
   unsigned step = 1;
@@ -65,8 +58,8 @@ std::optional<Slice> parse_slice(std::string_view step) {
   const std::string_view first = take_until(step, ", ");
   take_until(step, ", ");
   const std::string_view third = take_until(step, ")");
-  const auto start = first == "None" ? 0 : to_index(first);
-  const auto stride = third == "None" ? 1 : to_index(third);
+  const auto start = first == "None" ? 0 : text::to_integer<unsigned>(first);
+  const auto stride = third == "None" ? 1 : text::to_integer<unsigned>(third);
   return start && stride ? std::optional<Slice>({*start, *stride}) : std::nullopt;
 }
 
@@ -81,7 +74,7 @@ std::string plain_path(std::string_view raw, bool slice_was_called) {
     } else if (const auto sliced = parse_slice(step)) {
       slice = sliced;
     } else if (!step.empty() && !(step == "_export_root" && parts.empty())) {
-      const auto index = to_index(step);
+      const auto index = text::to_integer<unsigned>(step);
       parts.push_back(slice && index ? std::to_string(slice->start + (*index * slice->step))
                                      : std::string(step));
       slice.reset();

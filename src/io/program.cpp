@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "fxpart/error.hpp"
+#include "graph/subgraphs.hpp"
 #include "io/archive_writer.hpp"
-#include "io/body_writer.hpp"
 #include "io/output_file.hpp"
 #include "io/stored_program.hpp"
 
@@ -52,8 +52,8 @@ void check_mutated_state(const Graph& original, const Graph& edited) {
 Program Program::with_graph(Graph edited) const {
   check_placeholders(graph_, edited);
   check_mutated_state(graph_, edited);
-  const std::size_t before = exported::outputs_of(graph_.top()).size();
-  if (const std::size_t after = exported::outputs_of(edited.top()).size(); after != before)
+  const std::size_t before = outputs_of(graph_.top()).size();
+  if (const std::size_t after = outputs_of(edited.top()).size(); after != before)
     refuse_graph(fmt::format("the number of outputs is {}, not {}", after, before));
   Program result = *this;
   result.graph_ = std::move(edited);

@@ -1,7 +1,6 @@
 #include "io/trace_reader.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "io/json_walker.hpp"
@@ -9,13 +8,6 @@
 
 namespace fxpart {
 namespace {
-
-template <class Number>
-bool read_whole_number(std::string_view digits, Number& number) {
-  const char* const end = digits.data() + digits.size();
-  const std::from_chars_result result = std::from_chars(digits.data(), end, number);
-  return result.ec == std::errc() && result.ptr == end;
-}
 
 class EventParser {
  public:
@@ -112,7 +104,9 @@ class EventParser {
     if (text::consume(name, "## ") && name.ends_with(" ##")) {
       name.remove_suffix(3);
       if (name.ends_with(".py")) return is(Kind::graph_marker);
-      return read_whole_number(name, event_.node_index) && is(Kind::node_marker);
+      const std::optional<std::uint32_t> index = text::to_integer<std::uint32_t>(name);
+      event_.node_index = index.value_or(0);
+      return index && is(Kind::node_marker);
     }
     // What has no namespace, such as a custom autograd function, only encloses operators.
     const std::size_t colons = name.find("::");
@@ -156,9 +150,9 @@ std::optional<TracedFrame> parse_traced_frame(std::string_view name) {
   const std::size_t close = name.rfind("): ");
   const std::size_t open = name.rfind('(', close);
   if (close == text::npos || open == text::npos) return std::nullopt;
-  TracedFrame frame{name.substr(0, open), 0, name.substr(close + 3)};
-  if (!read_whole_number(name.substr(open + 1, close - open - 1), frame.line)) return std::nullopt;
-  return frame;
+  const auto line = text::to_integer<std::size_t>(name.substr(open + 1, close - open - 1));
+  if (!line) return std::nullopt;
+  return TracedFrame{name.substr(0, open), *line, name.substr(close + 3)};
 }
 
 std::vector<std::string_view> frames_of_call_stack(std::string_view call_stack) {

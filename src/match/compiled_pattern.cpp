@@ -4,8 +4,10 @@
 #include <iterator>
 #include <unordered_set>
 
+#include "graph/calls.hpp"
 #include "match/qdq_values.hpp"
 #include "match/weights.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -172,7 +174,7 @@ void CompiledPattern::add_partitions(Heads& heads, const Wanted& wanted) {
   for (FoundCall& call :
        wanted.kind == SourceKind::family ? finder_.find_decomposed(wanted) : finder_.find(wanted)) {
     // If the call was not decomposed, a bare name matches its operator.
-    const bool is_the_operator = heads.operators[operators_.index(producer_of(call.nodes.back()))];
+    const bool is_the_operator = heads.operators[operators_.index(call.nodes.back().producer())];
     if (wanted.kind == SourceKind::family && is_the_operator) continue;
     const SourcePartition& partition =
         partitions_.emplace_back(SourcePartition{make_region(std::move(call.nodes))});
@@ -206,8 +208,7 @@ void CompiledPattern::own_atoms_for(const Instruction& call, Node node, std::vec
       atoms.push_back({op, partition, true});
   };
   if (heads.operators[operators_.index(node)]) add(node, nullptr);
-  if (node.is_getitem() && heads.operators[operators_.index(producer_of(node))])
-    add(producer_of(node), nullptr);
+  if (node.is_getitem() && heads.operators[operators_.index(node.producer())]) add(node.producer(), nullptr);
   if (heads.partitions.empty()) return;
   std::vector<const SourcePartition*> partitions;
   for (auto [found, end] = heads.partitions.equal_range(node); found != end; ++found)
@@ -293,7 +294,7 @@ bool CompiledPattern::may_match(const Instruction& instruction, Node node, int l
 }
 
 bool CompiledPattern::holds_indirectly(Node node) const {
-  return held_operators_[operators_.index(producer_of(node))] || is_in_partition(node);
+  return held_operators_[operators_.index(node.producer())] || is_in_partition(node);
 }
 
 bool CompiledPattern::is_in_partition(Node node) const {

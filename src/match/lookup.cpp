@@ -9,6 +9,7 @@
 
 #include "ops/names.hpp"
 #include "source/vocabulary.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -111,6 +112,16 @@ std::vector<const detail::PatternNode*> parts_of(const Pattern& pattern) {
     for (const auto& [keyword, value] : part.keywords) add(value);
   }
   return parts;
+}
+
+std::vector<std::string> captures_of(const Pattern& pattern) {
+  std::vector<std::string> names;
+  for (const detail::PatternNode* part : parts_of(pattern)) {
+    if (part->kind == detail::PatternNode::Kind::named && !part->name.starts_with('#'))
+      names.push_back(part->name);
+  }
+  sort_unique(names);
+  return names;
 }
 
 void check_names(const Pattern& pattern, const Operators& operators, const Context& context,

@@ -19,6 +19,9 @@ std::vector<bool> select_operators(std::span<const std::string> names, const Ope
 /// Each node of the pattern once, from its outputs on.
 std::vector<const detail::PatternNode*> parts_of(const Pattern& pattern);
 
+/// The names of the pattern's captures, sorted and without the hidden ones.
+std::vector<std::string> captures_of(const Pattern& pattern);
+
 /// Adds a warning for each misspelled operator and argument name, unless it is there already.
 void check_names(const Pattern& pattern, const Operators& operators, const Context& context,
                  std::vector<std::string>& warnings, std::span<const std::string> custom_operators = {});

@@ -7,7 +7,9 @@
 #include <cmath>
 
 #include "fxpart/error.hpp"
+#include "graph/calls.hpp"
 #include "graph/module_stack.hpp"
+#include "graph/values.hpp"
 #include "match/qdq_values.hpp"
 #include "match/sizes.hpp"
 #include "match/weights.hpp"
@@ -106,8 +108,7 @@ std::optional<bool> broadcasts(Node call, const Operators& operators) {
   for (const Node input : call.inputs()) {
     const Value& value = described_by(input, Subject::broadcasts, operators).value();
     if (value.shape && value.shape != shape) return true;
-    if (!value.shape && (value.kind == ValueKind::tensor || value.kind == ValueKind::unknown))
-      is_certain = false;
+    if (!value.shape && may_be_tensor(value)) is_certain = false;
   }
   return is_certain ? std::optional(false) : std::nullopt;
 }
@@ -135,8 +136,7 @@ std::string actual_of(const Operand& operand, Subject subject) {
       return value.shape ? fmt::format("{} is {}", node.name(), to_string(value))
                          : fmt::format("{} has no recorded shape", node.name());
     case Subject::module:
-      return fmt::format("{} lies in '{}'", node.name(),
-                         node.is_state() ? node.state().name : node.module_path());
+      return fmt::format("{} lies in '{}'", node.name(), innermost_path(node));
     case Subject::sole_user:
     case Subject::user:
     case Subject::users:
@@ -182,12 +182,9 @@ bool satisfies(const Operand& operand, const Condition& condition, const Operato
       return operand.node && broadcasts(operand.node, operators) == !is_negated;
     case Subject::earliest:
       return operand.node && is_earliest(operand) != is_negated;
-    case Subject::literal: {
-      bool mentions_node = static_cast<bool>(operand.node);
-      if (operand.argument != nullptr)
-        operand.argument->for_each_node([&](NodeId /*id*/) { mentions_node = true; });
-      return (!mentions_node && !operand.is_absent()) != is_negated;
-    }
+    case Subject::literal:
+      return (!operand.node && operand.argument != nullptr && !mentions_node(*operand.argument)) !=
+             is_negated;
     default:
       // A misspelled argument name fails every comparison, even `!=`.
       if (operand.is_absent() && !operand.parameter.empty()) return false;

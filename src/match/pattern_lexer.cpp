@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "fxpart/error.hpp"
 #include "support/text.hpp"
@@ -78,10 +77,7 @@ std::optional<Argument> constant_in(const Token& token, const std::string& patte
   if (is_name && text::qualifier(token.text) == "torch") return Literal{token.text};
   if (token.kind != Token::Kind::number && !(is_name && text::is_one_of(token.text, {"inf", "nan"})))
     return std::nullopt;
-  const char* const end = token.text.data() + token.text.size();
-  std::int64_t integer = 0;
-  const auto [stop, error] = std::from_chars(token.text.data(), end, integer);
-  if (stop == end && error == std::errc{}) return integer;
+  if (const auto integer = text::to_integer<std::int64_t>(token.text)) return *integer;
   if (const std::optional<double> real = text::to_real(token.text)) return *real;
   throw PatternError(pattern, token.offset, fmt::format("'{}' is no number", token.text));
 }

@@ -9,6 +9,7 @@
 #include <limits>
 #include <unordered_set>
 
+#include "graph/calls.hpp"
 #include "match/lookup.hpp"
 #include "match/quant_coverage.hpp"
 #include "match/quant_edges.hpp"

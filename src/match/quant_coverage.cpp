@@ -4,8 +4,10 @@
 #include <limits>
 
 #include "fxpart/qdq.hpp"
+#include "graph/calls.hpp"
 #include "graph/node_sets.hpp"
 #include "graph/state.hpp"
+#include "graph/values.hpp"
 #include "match/quant_edges.hpp"
 #include "match/weights.hpp"
 
@@ -25,15 +27,13 @@ void add_and_list(Node state, StateSum& sum, std::vector<Node>& listed) {
 
 bool is_computing_node(Node node, const Operators& operators) {
   const Operator& op = operators[node];
-  if (!is_operation(node) || node.is_state() || op.is_qdq() || op.role == Role::assertion ||
-      op.role == Role::size)
-    return false;
-  return may_be_tensor(node) && !runs_nested_graph(node);
+  if (!is_operation(node) || node.is_state() || op.is_qdq() || op.is_assertion_or_size()) return false;
+  return may_be_tensor(node.value()) && !runs_nested_graph(node);
 }
 
 void append_stored_state(const QuantMatch& match, const Operators& operators, std::vector<Node>& state) {
   const auto add_behind = [&](Node tensor) {
-    for (; tensor.is_call() && !tensor.is_state(); tensor = first_operand(producer_of(tensor))) {
+    for (; tensor.is_call() && !tensor.is_state(); tensor = first_operand(tensor.producer())) {
       if (operators[tensor].is_qdq())
         std::ranges::copy_if(tensor.inputs(), std::back_inserter(state), &Node::is_state);
     }
@@ -93,7 +93,7 @@ void add_clusters_and_islands(QuantReport& report, const Workspace& workspace) {
     report.quantized_clusters.push_back(std::move(cluster));
   }
   const auto is_float = [&](Node node) {
-    return node.is_call() && is_computing_node(producer_of(node), operators) && !is_lowered[node.index()];
+    return node.is_call() && is_computing_node(node.producer(), operators) && !is_lowered[node.index()];
   };
   NodeSets islands(graph);
   std::vector<Node> floats;

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "fxpart/error.hpp"
+#include "graph/calls.hpp"
+#include "graph/values.hpp"
 #include "match/qdq_values.hpp"
 #include "match/quant_rules.hpp"
 #include "match/weight_axis.hpp"
@@ -208,16 +210,12 @@ bool keeps_fixed_parameters(const DraftEdge& draft, const std::vector<DraftEdge>
 
 }  // namespace
 
-bool may_be_tensor(Node node) {
-  return node.value().kind == ValueKind::tensor || node.value().kind == ValueKind::unknown;
-}
-
 bool is_observable(Node node) {
   const std::string_view dtype = node.value().dtype;
   if (!dtype.empty())
     return node.value().kind == ValueKind::tensor &&
            (dtype == "float32" || dtype == "float16" || dtype == "bfloat16" || dtype == "float64");
-  return may_be_tensor(node) && node.nested() == nullptr &&
+  return may_be_tensor(node.value()) && node.nested() == nullptr &&
          std::ranges::none_of(node.users(), &Node::is_getitem);
 }
 
@@ -248,7 +246,7 @@ QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators&
       result.activations.push_back(input);
   };
   for (const Node input : result.input_nodes) {
-    if (may_be_tensor(input)) sort_in(input, true);
+    if (may_be_tensor(input.value())) sort_in(input, true);
   }
   // Where there is no weight, as in `x + self.offset`, state is an operand like any other.
   for (const Node param : result.params) sort_in(param, result.weights.empty() && result.biases.empty());
@@ -297,22 +295,20 @@ std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const Quant
 
 bool is_quantized_already(const QuantEdge& edge, const Operators& operators) {
   if (edge.reader) return operators[edge.tensor].role == Role::dequantize;
-  const auto has_role = [&](Role role) {
-    return [&operators, role](Node user) { return operators[user].role == role; };
-  };
+  const auto quantizes = [&](Node user) { return operators[user].role == Role::quantize; };
   const auto computes_in_float = [&](Node user) {
-    return !operators[user].is_qdq() && !has_role(Role::assertion)(user) && !has_role(Role::size)(user);
+    return !operators[user].is_qdq() && !operators[user].is_assertion_or_size();
   };
-  return std::ranges::any_of(edge.tensor.users(), has_role(Role::quantize)) &&
+  return std::ranges::any_of(edge.tensor.users(), quantizes) &&
          std::ranges::none_of(edge.tensor.users(), computes_in_float);
 }
 
 bool is_quantized_already(const Weight& weight, const Operators& operators) {
   if (weight.state && !is_observable(weight.state)) return true;
-  for (Node node = weight.node; node && node.is_call(); node = first_operand(producer_of(node))) {
-    const Role role = operators[producer_of(node)].role;
-    if (role == Role::dequantize || role == Role::quantize) return true;
-    if (role != Role::view && role != Role::cast) break;
+  for (Node node = weight.node; node && node.is_call(); node = first_operand(node.producer())) {
+    const Operator& op = operators[node.producer()];
+    if (op.role == Role::dequantize || op.role == Role::quantize) return true;
+    if (!op.is_view_or_cast()) break;
   }
   return false;
 }

@@ -30,7 +30,6 @@ struct QuantizedResults {
   std::unordered_set<Node> fixed;
 };
 
-bool may_be_tensor(Node node);
 /// Whether an observer can take the node: a float tensor of 16 bits or more, or a value of unknown type.
 bool is_observable(Node node);
 /// The tensors that a call returns and an observer can take.

@@ -22,13 +22,8 @@ bool has_role(std::string_view capture, std::string_view role) {
 
 class RuleChecker {
  public:
-  explicit RuleChecker(const QuantPattern& pattern) : pattern_(pattern) {
-    for (const detail::PatternNode* part : parts_of(pattern.pattern)) {
-      if (part->kind == detail::PatternNode::Kind::named && !part->name.starts_with('#'))
-        captures_.push_back(part->name);
-    }
-    sort_unique(captures_);
-  }
+  explicit RuleChecker(const QuantPattern& pattern)
+      : pattern_(pattern), captures_(captures_of(pattern.pattern)) {}
 
   void run() const {
     for (const auto& [capture, rule] : pattern_.tensors) {

@@ -11,6 +11,7 @@
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
 #include "match/qdq_values.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {

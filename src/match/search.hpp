@@ -138,7 +138,6 @@ class Search {
   bool fail(Node node, const Reason& reason, bool is_complete = false, Omitted omitted = Omitted::nothing);
   /// The node itself if an attempt involved it, else the first such user if the pattern names it, else null.
   [[nodiscard]] Node nearest_attempted(Node node, const MissTable& misses) const;
-  [[nodiscard]] static std::string describe_escape(Node value, Node reader);
   [[nodiscard]] std::string why_never_reached(Node node) const;
 
   Workspace& workspace_;

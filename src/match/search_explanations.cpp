@@ -50,11 +50,6 @@ Node Search::nearest_attempted(Node node, const MissTable& misses) const {
   return user != node.users().end() ? *user : Node();
 }
 
-std::string Search::describe_escape(Node value, Node reader) {
-  return reader.op() == Op::output ? fmt::format("{} is also an output of the graph", value.name())
-                                   : fmt::format("{} is also read by {}", value.name(), reader.name());
-}
-
 std::string Search::why_never_reached(Node node) const {
   if (!node.is_call() || !compiled_.may_hold(node))
     return Operand{.node = node}.describe() + ", which no call of the pattern names";

@@ -10,6 +10,7 @@
 #include "graph/calls.hpp"
 #include "match/qdq_values.hpp"
 #include "match/search.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -115,8 +116,8 @@ void Search::join_inner_qdq() {
       if (!source || !is_member_[source.index()]) continue;
       between.insert(between.end(), {input, first_operand(input)});
       for (const Node parameter : input.inputs()) {
-        if (operators[producer_of(parameter)].role == Role::choose_qparams)
-          append_with_getitems(producer_of(parameter), between);
+        if (operators[parameter.producer()].role == Role::choose_qparams)
+          append_with_getitems(parameter.producer(), between);
       }
     }
   }
@@ -187,7 +188,7 @@ std::optional<std::pair<Node, std::string>> Search::find_nonconvexity(std::span<
     return std::pair(detour.front(), "a path leaves the match and returns: " + join_names(detour, " -> "));
   const std::vector<Ordering> hazards = workspace_.hazards(nodes);
   if (hazards.empty()) return std::nullopt;
-  return std::pair(hazards.front().writer, "fusing would break an ordering: " + to_string(hazards.front()));
+  return std::pair(hazards.front().writer, describe_hazard(hazards.front()));
 }
 
 void Search::record() {
@@ -209,11 +210,11 @@ void Search::record() {
 /// A match anchored at one of this match's nodes can hold only what the pattern reaches from there. If all of
 /// that lies in this match too, it would be left out as the smaller one.
 void Search::mark_enclosed(const Match& match) {
-  const Node root = producer_of(roots_.front());
+  const Node root = roots_.front().producer();
   const auto is_member = [&](Node node) -> bool { return is_member_[node.index()]; };
   for (const Node node : match.nodes) {
     // The smaller match might take in an assertion that this one lacks.
-    if (producer_of(node) != root && !std::ranges::all_of(workspace_.attached_users(node), is_member)) return;
+    if (node.producer() != root && !std::ranges::all_of(workspace_.attached_users(node), is_member)) return;
   }
   std::vector<Node> enclosed;
   const auto stays_inside = [&](Node input) {

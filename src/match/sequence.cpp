@@ -14,6 +14,7 @@
 #include "graph/calls.hpp"
 #include "match/workspace.hpp"
 #include "support/digraph.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
@@ -99,7 +100,7 @@ class ChainFinder {
   enum class Outcome : std::uint8_t { found, dead, blocked_by_prefix };
 
   [[nodiscard]] bool steps_over(Node value, Node reader) const {
-    const Operator& op = workspace_.operators()[producer_of(reader)];
+    const Operator& op = workspace_.operators()[reader.producer()];
     if (op.is_qdq()) return options_.through_qdq;
     const bool is_view = op.role == Role::view || op.family == "clone" || op.family == "contiguous";
     return options_.through_views && is_view && first_operand(reader) == value;
@@ -115,9 +116,7 @@ class ChainFinder {
       const Node value = values[i];
       for (const Node reader : value.users()) {
         if (from.contains(reader) || next.contains(reader)) continue;
-        if (reader.op() == Op::output) return fmt::format("{} is also an output of the graph", value.name());
-        if (!steps_over(value, reader))
-          return fmt::format("{} is also read by {}", value.name(), reader.name());
+        if (reader.op() == Op::output || !steps_over(value, reader)) return describe_escape(value, reader);
         if (seen.insert(reader).second) values.push_back(reader);
       }
     }
@@ -135,7 +134,7 @@ class ChainFinder {
     }
     if (!reason.empty()) return reason;
     const std::vector<Ordering> hazards = workspace_.hazards(merged);
-    return hazards.empty() ? "" : "fusing would break an ordering: " + to_string(hazards.front());
+    return hazards.empty() ? "" : describe_hazard(hazards.front());
   }
 
   bool accept(std::span<const SourcePartition* const> chain) {

@@ -19,8 +19,7 @@ std::vector<Node> seen_writers(const std::vector<Node>& values, std::vector<Node
   for (const Node writer : writers) {
     for (; value != values.end() && *value < writer; ++value) {
       for (const Node user : value->users()) {
-        const Role role = operators[user].role;
-        if (role != Role::assertion && role != Role::size) last_read = std::max(last_read, user.index());
+        if (!operators[user].is_assertion_or_size()) last_read = std::max(last_read, user.index());
       }
     }
     if (last_read > writer.index()) seen.push_back(writer);

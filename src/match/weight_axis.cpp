@@ -78,8 +78,8 @@ std::optional<std::size_t> output_channel_axis(Node weight, Node reader, const R
                                                const Operators& operators) {
   const auto only_moves = [&](Node call, Node moved) {
     const Operator& op = operators[call];
-    return first_operand(call) == moved && (op.role == Role::view || op.role == Role::cast ||
-                                            text::is_one_of(op.family, {"index", "index_select"}));
+    return first_operand(call) == moved &&
+           (op.is_view_or_cast() || text::is_one_of(op.family, {"index", "index_select"}));
   };
   std::vector<Node> views;
   Node moved = weight;

@@ -9,10 +9,8 @@ namespace fxpart {
 /// none.
 inline Node trace_to_state(Node node, const Operators& operators) {
   while (node && node.is_call() && !node.is_state()) {
-    node = producer_of(node);
-    const Role role = operators[node].role;
-    if (role != Role::view && role != Role::cast && role != Role::quantize && role != Role::dequantize)
-      return {};
+    node = node.producer();
+    if (!operators[node].only_changes_form()) return {};
     node = first_operand(node);
   }
   return node && node.is_state() ? node : Node();

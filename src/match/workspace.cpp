@@ -7,6 +7,7 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -15,6 +16,15 @@ void check_room(std::size_t count, const Limits& limits) {
   if (count < limits.matches) return;
   throw BudgetError(fmt::format("the search finds more than {} (the limit matches)",
                                 text::counted(limits.matches, "match")));
+}
+
+std::string describe_escape(Node value, Node reader) {
+  return reader.op() == Op::output ? fmt::format("{} is also an output of the graph", value.name())
+                                   : fmt::format("{} is also read by {}", value.name(), reader.name());
+}
+
+std::string describe_hazard(const Ordering& hazard) {
+  return "fusing would break an ordering: " + to_string(hazard);
 }
 
 std::vector<Ordering> Workspace::hazards(std::span<const Node> nodes) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -14,6 +15,10 @@ namespace fxpart {
 
 /// Throws BudgetError if a result that holds `count` chains or matches has no room for another.
 void check_room(std::size_t count, const Limits& limits);
+
+/// Why nodes cannot run as one step: `reader` takes their inner `value`, or they would break an ordering.
+std::string describe_escape(Node value, Node reader);
+std::string describe_hazard(const Ordering& hazard);
 
 /// What searches of one graph share.
 class Workspace {

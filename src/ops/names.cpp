@@ -61,6 +61,10 @@ OperatorName parse_operator_name(std::string_view name) {
   return {name.substr(0, first), rest.substr(0, second), second == text::npos ? "" : rest.substr(second + 1)};
 }
 
+bool is_python_callable(const OperatorName& name) {
+  return name.space.empty() || name.space == "torch" || name.overload.find('.') != text::npos;
+}
+
 bool is_operator(std::string_view target, std::string_view wanted) {
   if (text::has_dotted_prefix(target, wanted)) return true;
   return text::consume(wanted, target) && wanted == ".default";

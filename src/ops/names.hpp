@@ -16,6 +16,9 @@ struct OperatorName {
 
 OperatorName parse_operator_name(std::string_view name);
 
+/// Python callables, unlike operators, have packages in front and no overload behind.
+bool is_python_callable(const OperatorName& name);
+
 /// Whether `target` is the operator `wanted`, in any overload if `wanted` gives none.
 bool is_operator(std::string_view target, std::string_view wanted);
 

@@ -1,6 +1,5 @@
 #include "ops/observed.hpp"
 
-#include <charconv>
 #include <span>
 #include <string>
 
@@ -10,18 +9,13 @@
 namespace fxpart {
 namespace {
 
-std::optional<std::size_t> read_position(std::string_view digits) {
-  std::size_t position = 0;
-  const auto error = std::from_chars(digits.data(), digits.data() + digits.size(), position).ec;
-  return error == std::errc{} ? std::optional(position) : std::nullopt;
-}
-
 void add_word(Observed& observed, std::string_view word) {
   const std::vector<std::string_view> parts = text::split(word, ':');
-  if (parts[0] == "write") observed.writes.push_back({parts.at(2), read_position(parts.at(1))});
+  if (parts[0] == "write")
+    observed.writes.push_back({parts.at(2), text::to_integer<std::size_t>(parts.at(1))});
   if (parts[0] == "write_if" || parts[0] == "draw_if") {
     auto& switches = parts[0] == "write_if" ? observed.write_switches : observed.draw_switches;
-    switches.push_back({parts.at(1), read_position(parts.at(2)), parts.at(3) == "1"});
+    switches.push_back({parts.at(1), text::to_integer<std::size_t>(parts.at(2)), parts.at(3) == "1"});
   }
   if (word == "alias_first") observed.aliases = Observed::Aliases::first_argument;
   if (word == "alias_any") observed.aliases = Observed::Aliases::any_argument;

@@ -7,8 +7,10 @@
 #include <utility>
 
 #include "graph/storage.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "ops/shared_analyses.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -41,9 +43,7 @@ Operator describe(std::string name, const Schemas* schemas) {
   op.name =
       name.starts_with("torch.ops.") ? name.substr(std::string_view("torch.ops.").size()) : std::move(name);
   const OperatorName parts = parse_operator_name(op.name);
-  // Python callables, unlike operators, have packages in front and no overload behind.
-  const bool is_python =
-      parts.space.empty() || parts.space == "torch" || parts.overload.find('.') != text::npos;
+  const bool is_python = is_python_callable(parts);
   op.base = is_python ? text::last_part(op.name) : parts.base;
   op.packet = is_python || parts.overload.empty() ? op.name : text::qualifier(op.name);
   op.family = family_of_name(op.base);
@@ -109,11 +109,6 @@ OperatorTable make_operator_table(const Graph& graph, const detail::SharedAnalys
     table.all.push_back(wrapper.empty() ? describe(name, schemas) : describe_wrapped(name, node, schemas));
   }
   return table;
-}
-
-const Argument* find_keyword(const Argument::Dict& kwargs, std::string_view parameter) {
-  const auto found = std::ranges::find(kwargs, parameter, &Argument::Dict::value_type::first);
-  return found != kwargs.end() ? &found->second : nullptr;
 }
 
 const Argument* wrapped_argument(const WrappedArguments& passed, const Schema* schema, std::size_t position) {

@@ -18,6 +18,7 @@
 #include "ops/wrappers.hpp"
 #include "support/once.hpp"
 #include "support/prefix_index.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 
@@ -58,6 +59,12 @@ struct Operator {
   [[nodiscard]] const Schema* schema() const;
 
   [[nodiscard]] bool is_qdq() const { return role >= Role::quantize; }
+  [[nodiscard]] bool is_assertion_or_size() const { return role == Role::assertion || role == Role::size; }
+  [[nodiscard]] bool is_view_or_cast() const { return role == Role::view || role == Role::cast; }
+  /// Whether its result is its first argument in another form: rearranged, cast, quantized or dequantized.
+  [[nodiscard]] bool only_changes_form() const {
+    return is_view_or_cast() || role == Role::quantize || role == Role::dequantize;
+  }
   /// Whether a bare name is its family, or a qualified one names it. A wrapper's name counts too.
   [[nodiscard]] bool answers_to(std::string_view wanted) const;
   /// What `call` passes for a parameter, or its default. Null if there is no such parameter.

@@ -103,7 +103,7 @@ const RenameRule* Renamer::Choices::choose(Node where) const {
     }
   };
   if (!by_module_.empty()) {
-    look_up(where.is_state() ? where.state().name : where.module_path());
+    look_up(innermost_path(where));
     for (const ModuleFrame& frame : enclosing_modules(where)) look_up(frame.path);
   }
   for (const RenameRule* rule : with_wildcards_) {

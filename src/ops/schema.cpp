@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/storage.hpp"
+#include "graph/values.hpp"
 #include "ops/names.hpp"
 #include "ops/operators.hpp"
 #include "support/embedded.hpp"
@@ -15,9 +16,7 @@ const Argument* find_argument(const Schema& schema, Node call, std::size_t posit
   if (position < call.args().size()) return &call.args()[position];
   if (position >= schema.arguments.size()) return nullptr;
   const SchemaArgument& parameter = schema.arguments[position];
-  for (const auto& [keyword, value] : call.kwargs()) {
-    if (keyword == parameter.name) return &value;
-  }
+  if (const Argument* given = find_keyword(call.kwargs(), parameter.name)) return given;
   return parameter.default_value ? &*parameter.default_value : nullptr;
 }
 

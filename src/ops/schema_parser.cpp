@@ -156,11 +156,8 @@ class SchemaParser {
     if (word == "None") return {};
     if (word == "True" || word == "False") return word == "True";
     if (word == "Mean") return 1;
-    const char* const end = word.data() + word.size();
-    std::int64_t integer = 0;
-    if (std::from_chars(word.data(), end, integer).ptr == end && !type.starts_with("float")) {
-      return enumerator(type, integer);
-    }
+    const std::optional<std::int64_t> integer = text::to_integer<std::int64_t>(word);
+    if (integer && !type.starts_with("float")) return enumerator(type, *integer);
     if (const std::optional<double> real = text::to_real(word)) return *real;
     return Literal{fmt::format("torch.{}", word == "long" ? "int64" : word)};
   }

@@ -12,7 +12,8 @@ namespace fxpart {
 struct OperatorTable;
 namespace detail {
 struct EffectTables;
-}
+struct WeightTables;
+}  // namespace detail
 
 /// What all questions about one graph share, under one set of rules and schemas. The graph holds the latest
 /// of these, so nothing in it may own the graph.
@@ -35,6 +36,7 @@ struct detail::SharedAnalyses {
   /// The same, but a wrapped call counts as the operator inside. Unused if the graph has no wrapped call.
   Once<OperatorTable> unwrapped_operators;
   Once<EffectTables> effects;
+  Once<WeightTables> weights;
 };
 
 }  // namespace fxpart

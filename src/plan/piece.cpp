@@ -8,8 +8,10 @@
 #include "fxpart/builder.hpp"
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
-#include "io/body_writer.hpp"
+#include "graph/state.hpp"
+#include "graph/subgraphs.hpp"
 #include "io/stored_program.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {
@@ -48,21 +50,20 @@ ProgramRoles::ProgramRoles(const Program& program) {
   }
 
   std::unordered_map<std::string_view, Node> targets;
-  for (const Node input : graph.top().placeholders)
-    targets.emplace(input.is_state() ? input.state().name : input.name(), input);
-  results_ = exported::outputs_of(graph.top());
-  std::size_t position = std::min(facts.tokens.size(), results_.size());
+  for (const Node input : graph.top().placeholders) targets.emplace(outer_name(input), input);
+  const std::span<const Argument> outputs = outputs_of(graph.top());
+  std::size_t position = std::min(facts.tokens.size(), outputs.size());
   for (const DeclaredMutation& declared :
        graph.provenance().mutations.value_or(std::vector<DeclaredMutation>())) {
     const auto target = targets.find(declared.target);
     const Node new_value =
-        position < results_.size() ? graph.top().output.resolve(results_[position++]) : Node();
+        position < outputs.size() ? graph.top().output.resolve(outputs[position++]) : Node();
     if (target == targets.end() || !new_value)
       throw QueryError(
           fmt::format("the signature declares a mutation of {} that the graph lacks", declared.target));
     updates_.push_back({new_value, target->second});
   }
-  results_.erase(results_.begin(), results_.begin() + static_cast<std::ptrdiff_t>(position));
+  results_.assign(outputs.begin() + static_cast<std::ptrdiff_t>(position), outputs.end());
 }
 
 bool ProgramRoles::is_held(Node node) const {

@@ -253,7 +253,7 @@ class StepPlanner {
   const ProgramRoles& roles_;
   const Context& context_;
   Effects effects_;
-  SharedStorage storage_{graph_, effects_};
+  SharedStorage storage_{graph_, context_};
   /// The step that gives each value: first as the caller numbers them, and from `collect_members` on as the
   /// plan does.
   NodeMap<std::size_t> step_of_{graph_, no_step};

@@ -34,12 +34,6 @@ std::unordered_set<Node> storages_given_to_unknown(const Graph& graph, const Eff
 
 }  // namespace
 
-SharedStorage::SharedStorage(const Graph& graph, const Effects& effects) : first_(graph) {
-  for (const std::vector<Node>& group : effects.storage_groups()) {
-    for (const Node node : group) first_[node] = group.front();
-  }
-}
-
 std::unordered_map<Node, Node> group_written_state(const Graph& graph, const ProgramRoles& roles,
                                                    const Effects& effects, const SharedStorage& storage,
                                                    const Context& context) {

@@ -2,23 +2,25 @@
 
 // Steps are programs of their own, so two that held the same state would not see each other's writes.
 
+#include <memory>
 #include <unordered_map>
 
+#include "analysis/effect_tables.hpp"
 #include "fxpart/effects.hpp"
-#include "fxpart/node_map.hpp"
 #include "plan/piece.hpp"
 
 namespace fxpart {
 
 class SharedStorage {
  public:
-  SharedStorage(const Graph& graph, const Effects& effects);
+  /// Borrows the graph.
+  SharedStorage(const Graph& graph, const Context& context) : effects_(effect_tables_of(graph, context)) {}
 
   /// The first of the values that may share the node's storage.
-  [[nodiscard]] Node of(Node node) const { return first_[node] ? first_[node] : node; }
+  [[nodiscard]] Node of(Node node) const { return effects_->facts.storage[node.index()]; }
 
  private:
-  NodeMap<Node> first_;
+  std::shared_ptr<const detail::EffectTables> effects_;
 };
 
 /// Maps each held placeholder that may be written to the first of those that must live in one step with it.

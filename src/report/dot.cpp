@@ -9,6 +9,7 @@
 #include "fxpart/report.hpp"
 #include "graph/calls.hpp"
 #include "graph/one_graph.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fxpart/fields.hpp"
+#include "graph/state.hpp"
 #include "report/page.hpp"
 #include "support/text.hpp"
 
@@ -50,7 +51,7 @@ std::string to_text(const Effects& effects, TextStyle style, const NodeFilter& f
   std::vector<Row> rows;
   rows.reserve(mutations.size());
   for (const auto& [input, writers] : mutations) {
-    rows.push_back({std::string(input.is_state() ? input.state().name : input.name()),
+    rows.push_back({std::string(outer_name(input)),
                     std::string(input.is_state() ? to_string(input.state().kind) : "input"),
                     page.names(writers)});
   }
@@ -112,7 +113,7 @@ Record describe_mutation(const Mutation& mutation) {
           {graph_of(input),
            {"input", input},
            json_only("kind", input.is_state() ? to_string(input.state().kind) : "input"),
-           json_only("name", input.is_state() ? input.state().name : input.name()),
+           json_only("name", outer_name(input)),
            {"writers", mutation.writers}}};
 }
 

@@ -21,7 +21,7 @@ void list_matches(Page& page, std::span<const Match> matches) {
     std::vector<std::string> captures;
     captures.reserve(match.captures.size());
     for (const auto& [name, node] : match.captures)
-      captures.push_back(fmt::format("{}={}", name, node.is_state() ? node.state().name : node.name()));
+      captures.push_back(fmt::format("{}={}", name, outer_name(node)));
     for (const auto& [name, value, owner] : match.arguments)
       captures.push_back(fmt::format("{}={}", name, to_string(value, owner)));
     rows.push_back({std::to_string(rows.size()), match.nodes.front().subgraph().path, common_module(match),

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "fxpart/fields.hpp"
+#include "graph/calls.hpp"
 #include "report/page.hpp"
 #include "support/text.hpp"
 
@@ -166,9 +167,8 @@ Record describe_step(const Schedule::Step& step, const Split& split) {
   if (step.partition)
     return {"Step",
             {{"partition", step.partition}, python_only("nodes", split.partitions[*step.partition].nodes)}};
-  std::vector<Node> nodes{step.node};
-  for (std::size_t i = 0; i < nodes.size(); ++i)
-    std::ranges::copy_if(nodes[i].users(), std::back_inserter(nodes), &Node::is_getitem);
+  std::vector<Node> nodes;
+  append_with_getitems(step.node, nodes);
   return {
       "Step",
       {json_only("node", step.node), python_only("partition", {}), python_only("nodes", std::move(nodes))}};

@@ -8,20 +8,12 @@
 namespace fxpart {
 namespace {
 
-bool is_size_or_scalar(Node node) {
-  return node.value().kind == ValueKind::size || node.value().kind == ValueKind::scalar;
-}
-
 bool keeps_its_dtype(Node cast) {
   const Node source = first_operand(cast);
   return source && !cast.value().dtype.empty() && cast.value().dtype == source.value().dtype;
 }
 
 }  // namespace
-
-bool is_scalar_arithmetic(Node call) {
-  return is_size_or_scalar(call) && std::ranges::all_of(call.inputs(), is_size_or_scalar);
-}
 
 bool computes_nothing(Node call, const Operators& operators) {
   const Operator& op = operators[call];

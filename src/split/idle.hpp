@@ -6,9 +6,6 @@
 
 namespace fxpart {
 
-/// Whether a call makes a size or a scalar from others alone, as `operator.mul` does in a dynamic graph.
-bool is_scalar_arithmetic(Node call);
-
 /// Whether a call is known only to quantize, dequantize, rearrange or copy, to check, or to work on sizes.
 bool computes_nothing(Node call, const Operators& operators);
 

@@ -58,7 +58,7 @@ class RegionKeeper {
   }
 
   [[nodiscard]] Vertex position_of(Node node) const {
-    return position_[dependencies_.vertex(producer_of(node))];
+    return position_[dependencies_.vertex(node.producer())];
   }
 
   /// A region with a refused call needs no group, since all of it falls back.
@@ -68,7 +68,7 @@ class RegionKeeper {
     for (const std::size_t index : regions_) {
       const std::size_t first = grouped.size();
       for (const Node node : options_.keep_together[index].nodes) {
-        grouped.push_back(dependencies_.vertex(producer_of(node)));
+        grouped.push_back(dependencies_.vertex(node.producer()));
         sets.union_set(grouped.back(), grouped[first]);
       }
     }

@@ -8,6 +8,7 @@
 
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
+#include "graph/subgraphs.hpp"
 #include "split/tensor_boundaries.hpp"
 
 namespace fxpart {
@@ -43,7 +44,7 @@ void SplitProblem::set_aside(const Split& earlier) {
   owners_.resize(graph_.size());
   for (std::size_t i = 0; i < earlier.partitions.size(); ++i) {
     const std::vector<Node>& nodes = earlier.partitions[i].nodes;
-    Subproblem& part = parts_[index_of(nodes.front().subgraph())];
+    Subproblem& part = parts_[subgraph_index(graph_, nodes.front().subgraph())];
     for (const Node node : nodes) {
       owners_[node.index()] = earlier.backend_of[i];
       part.taken[part.all_calls.vertex(node)] = part.all_calls.vertex(nodes.front());
@@ -61,7 +62,7 @@ void SplitProblem::file_regions() {
     };
     if (!std::ranges::all_of(nodes, belongs))
       throw QueryError(fmt::format("keep-together region {} is not a set of calls of one graph", i));
-    parts_[index_of(nodes.front().subgraph())].regions.push_back(i);
+    parts_[subgraph_index(graph_, nodes.front().subgraph())].regions.push_back(i);
   }
 }
 
@@ -74,18 +75,18 @@ void SplitProblem::ask(const Support& support) {
     if (verdict.supported) continue;
     if (verdict.reason.empty()) verdict.reason = fmt::format("{} is not supported", node.target());
     unsupported_.push_back(node);
-    parts_[index_of(node.subgraph())].refused.push_back({node, std::move(verdict.reason)});
+    parts_[subgraph_index(graph_, node.subgraph())].refused.push_back({node, std::move(verdict.reason)});
   }
 }
 
 void SplitProblem::refuse_callers() {
   for (const Subgraph& nested : std::views::reverse(graph_.subgraphs().subspan(1))) {
-    const std::vector<Fallback>& refused = parts_[index_of(nested)].refused;
+    const std::vector<Fallback>& refused = parts_[subgraph_index(graph_, nested)].refused;
     if (refused.empty()) continue;
     const Node first = std::ranges::min_element(refused, {}, &Fallback::node)->node;
     const std::string reason = fmt::format("it runs {}, which {}", first.qualified_name(), fate(first));
     for (const Subgraph::Call& call : nested.calls)
-      parts_[index_of(call.node.subgraph())].refused.push_back({call.node, reason});
+      parts_[subgraph_index(graph_, call.node.subgraph())].refused.push_back({call.node, reason});
   }
 }
 

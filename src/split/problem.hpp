@@ -77,9 +77,6 @@ class SplitProblem {
   [[nodiscard]] const Cancellation& cancellation() const { return cancellation_; }
   /// Parallel to `Graph::subgraphs()`.
   [[nodiscard]] std::span<const Subproblem> parts() const { return parts_; }
-  [[nodiscard]] std::size_t index_of(const Subgraph& subgraph) const {
-    return static_cast<std::size_t>(&subgraph - graph_.subgraphs().data());
-  }
   /// The calls that `support` itself refused, in graph order.
   [[nodiscard]] std::span<const Node> unsupported() const { return unsupported_; }
   /// Whether the node is a call that counts in coverage and in a partition's size.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/subgraphs.hpp"
 #include "split/graph_splitter.hpp"
 #include "support/saturating.hpp"
 
@@ -16,7 +17,7 @@ Split split_program(const SplitProblem& problem, std::span<const Node> freed) {
   std::vector<bool> is_delegated(graph.size());
   auto next_freed = freed.begin();
   for (const Subgraph& subgraph : graph.subgraphs()) {
-    const Subproblem& part = problem.parts()[problem.index_of(subgraph)];
+    const Subproblem& part = problem.parts()[subgraph_index(graph, subgraph)];
     Refusals refusals = part.refusals();
     for (; next_freed != freed.end() && &next_freed->subgraph() == &subgraph; ++next_freed)
       refusals.remove(*next_freed);

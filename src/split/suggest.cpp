@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "fxpart/split.hpp"
+#include "graph/subgraphs.hpp"
 #include "split/graph_splitter.hpp"
 #include "split/problem.hpp"
 #include "split/program_splitter.hpp"
@@ -65,7 +66,7 @@ class Adviser {
   /// A higher-order call is blocked by every operator that blocks a call in its nested graphs.
   void block_callers() {
     for (const Subgraph& nested : std::views::reverse(graph_.subgraphs().subspan(1))) {
-      const std::vector<Fallback>& refused = problem_.parts()[problem_.index_of(nested)].refused;
+      const std::vector<Fallback>& refused = problem_.parts()[subgraph_index(graph_, nested)].refused;
       if (refused.empty()) continue;
       std::size_t blocker = blockers_.at(refused.front().node);
       for (const Fallback& other : refused) {
@@ -85,7 +86,7 @@ class Adviser {
     }
     std::ranges::sort(freed);
     for (const auto& [suggestion, call] : freed) {
-      std::vector<FreedCalls>& lists = freed_in_[problem_.index_of(call.subgraph())];
+      std::vector<FreedCalls>& lists = freed_in_[subgraph_index(graph_, call.subgraph())];
       if (lists.empty() || lists.back().suggestion != suggestion) lists.push_back({suggestion, {}});
       lists.back().calls.push_back(call);
     }

@@ -88,8 +88,8 @@ class TieKeeper {
   [[nodiscard]] std::string describe_outside(Node end, Node value) const {
     if (end.op() == Op::output) return "the graph returns it";
     if (!end.is_call()) return "it is an input of the graph";
-    if (end == value) return "it " + problem_.fate(producer_of(end));
-    return fmt::format("its reader {} {}", end.name(), problem_.fate(producer_of(end)));
+    if (end == value) return "it " + problem_.fate(end.producer());
+    return fmt::format("its reader {} {}", end.name(), problem_.fate(end.producer()));
   }
 
   /// A unit's vertex in `shrunk()`. Refused units come first, so that a cycle starts at one if it can.

@@ -39,7 +39,7 @@ std::vector<Violation> check_membership(const std::vector<std::vector<Node>>& pa
   }
   for (Vertex i = 0; i < partitions.size(); ++i) {
     for (const Node node : partitions[i]) {
-      const Node producer = producer_of(node);
+      const Node producer = node.producer();
       if (producer != node && owner[producer.index()] != i) {
         report(node, {i},
                fmt::format("is in partition {} without {}, whose result it picks", i, producer.name()));
@@ -52,7 +52,7 @@ std::vector<Violation> check_membership(const std::vector<std::vector<Node>>& pa
 Violation describe_cycle(std::vector<Node> cycle, const std::vector<Vertex>& owner,
                          std::span<const Ordering> orderings) {
   Violation violation{orderings.empty() ? Fault::cycle : Fault::hazard, ""};
-  const auto owner_of = [&](Node node) { return owner[producer_of(node).index()]; };
+  const auto owner_of = [&](Node node) { return owner[node.producer().index()]; };
   std::set<std::size_t> involved;
   std::string shown;
   for (std::size_t i = 0; i < cycle.size(); ++i) {

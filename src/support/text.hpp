@@ -2,12 +2,14 @@
 
 // Small text helpers that every layer uses.
 
+#include <charconv>
 #include <cstddef>
 #include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 namespace fxpart::text {
@@ -35,6 +37,15 @@ bool consume(std::string_view& text, std::string_view prefix);
 std::optional<double> consume_real(std::string_view& text);
 /// Unset unless all of `text` is such a number, and a double can hold it.
 std::optional<double> to_real(std::string_view text);
+/// Unset unless all of `text` is a decimal integer that an `Integer` can hold.
+template <class Integer>
+std::optional<Integer> to_integer(std::string_view text) {
+  Integer number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
+}
+
 /// The number of UTF-8 characters.
 std::size_t width(std::string_view text);
 

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <cstdint>
 
 #include "support.hpp"
 
@@ -30,6 +31,13 @@ TEST_CASE("a schema gives names, types, defaults, writes and aliases") {
   REQUIRE(schema.returns.size() == 2);
   CHECK(schema.returns[0].name == "one");
   CHECK(Schema::parse("lib::g() -> ()").name == "lib.g.default");
+}
+
+TEST_CASE("a default that is too large for an integer keeps its magnitude") {
+  const Schema schema =
+      Schema::parse("lib::f(int end=9223372036854775807, Scalar max=100000000000000000000) -> Tensor");
+  CHECK(schema.arguments.at(0).default_value == Argument(INT64_MAX));
+  CHECK(schema.arguments.at(1).default_value == Argument(1e20));
 }
 
 TEST_CASE("a bad schema is refused at its column") {

@@ -10,7 +10,9 @@
 #include "fxpart/error.hpp"
 #include "graph/calls.hpp"
 #include "graph/module_stack.hpp"
+#include "graph/subgraphs.hpp"
 #include "support/saturating.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -78,9 +80,6 @@ StageCosts::StageCosts(const Graph& graph, const StageOptions& options, const Co
 void StageCosts::sum_nested_work() {
   const auto seconds =
       options_.times ? seconds_by_node(graph_, *options_.times) : std::vector<std::optional<double>>();
-  const auto number_of = [&](const Subgraph& subgraph) {
-    return static_cast<std::size_t>(&subgraph - graph_.subgraphs().data());
-  };
   std::vector<double> per_graph(graph_.subgraphs().size());
   // Backwards, a nested graph comes before its callers, which share its work evenly.
   for (const CallCost& call : std::views::reverse(cost_.calls)) {
@@ -92,9 +91,9 @@ void StageCosts::sum_nested_work() {
     if (measure_ == Measure::activations) work = static_cast<double>(call.activation_bytes);
     for (const Node input : node.inputs()) {
       if (const Subgraph* nested = input.nested())
-        work += per_graph[number_of(*nested)] / static_cast<double>(nested->calls.size());
+        work += per_graph[subgraph_index(graph_, *nested)] / static_cast<double>(nested->calls.size());
     }
-    per_graph[number_of(node.subgraph())] += work;
+    per_graph[subgraph_index(graph_, node.subgraph())] += work;
     if (measure_ == Measure::flops || options_.flops_per_second)
       work = static_cast<double>(flops_[node.index()]) / options_.flops_per_second.value_or(1);
     if (options_.times && !seconds[node.index()] && work == 0 && node.subgraph().parent == nullptr)
@@ -112,11 +111,7 @@ pipeline::Ticks StageCosts::ticks(double cost) const {
 }
 
 std::vector<Vertex> StageCosts::weights_of(std::span<const Node> calls) const {
-  std::vector<Vertex> read;
-  for (const Node call : with_nested_calls(calls))
-    std::ranges::copy(weights_.read_by(call), std::back_inserter(read));
-  sort_unique(read);
-  return read;
+  return weights_.read_by_any(with_nested_calls(calls));
 }
 
 void StageCosts::add_weights(const StageUnits& units, pipeline::Problem& problem) const {

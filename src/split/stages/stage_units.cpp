@@ -10,6 +10,7 @@
 #include "ops/operators.hpp"
 #include "split/stages/module_starts.hpp"
 #include "split/units.hpp"
+#include "support/sort_unique.hpp"
 
 namespace fxpart {
 namespace {

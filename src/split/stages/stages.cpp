@@ -11,6 +11,7 @@
 #include "split/stages/module_starts.hpp"
 #include "split/stages/stage_costs.hpp"
 #include "support/saturating.hpp"
+#include "support/sort_unique.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
@@ -195,8 +196,8 @@ class StageCutter {
       if (!is_copied_apart(*found->second, stage)) continue;
       result_.notes.push_back(
           fmt::format("{} in stage {} writes storage that earlier stages pass on more than once, so these "
-                      "stages give the "
-                      "program's results only within one process; keep the write with {} to run them apart",
+                      "stages give the program's results only within one process; keep the write with {} to "
+                      "run them apart",
                       write.node.name(), stage, found->second->front().name()));
       return;
     }
