@@ -12,6 +12,7 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <stdexcept>
 
 #include "edit/elementwise.hpp"
@@ -54,10 +55,10 @@ class ExpressionError : public PatternError {
   std::runtime_error message_;
 };
 
-class ExpressionParser {
+class ExpressionParser : TokenCursor {
  public:
   ExpressionParser(std::string_view role, std::string_view source)
-      : tree_{role, std::string(source)}, tokens_(tokenize(tree_.text)) {}
+      : TokenCursor(std::make_shared<Script>(source)), tree_{role, std::string(source)} {}
 
   detail::ExpressionTree expression() {
     tree_.roots.push_back(term());
@@ -71,7 +72,8 @@ class ExpressionParser {
     tree_.is_negated = accept("!=");
     if (!tree_.is_negated) {
       if (!peek().is("=") || !peek(1).is("=")) expected("'==' or '!='");
-      at_ += 2;
+      take();
+      take();
     }
     tree_.roots.push_back(term());
     if (peek().kind != Token::Kind::end) expected("the end");
@@ -85,36 +87,12 @@ class ExpressionParser {
   using Term = detail::ExpressionTree::Term;
   using Kind = Term::Kind;
 
-  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
-    return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
-  }
-
-  [[noreturn]] void expected(std::string_view what) const {
-    tree_.refuse(peek().offset,
-                 fmt::format("expected {}, found {}", what,
-                             peek().kind == Token::Kind::end ? "the end" : "'" + peek().text + "'"));
-  }
-
-  bool accept(std::string_view symbol) {
-    if (!peek().is(symbol)) return false;
-    ++at_;
-    return true;
-  }
-
-  /// Calls `item` for each comma-separated entry up to `close`.
-  template <class Item>
-  void until(std::string_view close, const Item& item) {
-    while (!accept(close)) {
-      item();
-      if (!peek().is(close) && !accept(",")) expected(fmt::format("',' or '{}'", close));
-    }
-  }
-
   /// Takes `name` and the symbol after it, if they come next.
   std::optional<Token> label(std::string_view symbol) {
     if (peek().kind != Token::Kind::name || !peek(1).is(symbol)) return std::nullopt;
-    at_ += 2;
-    return tokens_[at_ - 2];
+    const Token& name = take();
+    take();
+    return name;
   }
 
   std::size_t add(Term term) {
@@ -145,12 +123,12 @@ class ExpressionParser {
       return add(std::move(list));
     }
     if (label("(")) return call(first);
-    if (std::optional<Argument> value = constant_in(first, tree_.text)) {
-      ++at_;
+    if (std::optional<Argument> value = peek_constant()) {
+      take();
       return add({.offset = first.offset, .constant = std::move(*value)});
     }
     if (first.kind != Token::Kind::name) expected("a call, a capture or a constant");
-    ++at_;
+    take();
     if (first.text.find('.') != text::npos) expected("'(' after the operator");
     const auto [named, is_new] = names_.try_emplace(first.text, tree_.terms.size());
     return is_new ? add({.kind = Kind::capture, .offset = first.offset, .name = first.text}) : named->second;
@@ -179,16 +157,16 @@ class ExpressionParser {
     while (peek().is("{")) made.statements.push_back(statement());
     const std::size_t whole = add(std::move(made));
     if (!accept("[")) return whole;
-    const Argument index = constant_in(peek(), tree_.text).value_or(Argument());
+    const Argument index = peek_constant().value_or(Argument());
     if (index.get_if<std::int64_t>() == nullptr || *index.get_if<std::int64_t>() < 0)
       expected("the number of a result, from 0");
-    ++at_;
-    if (!accept("]")) expected("']'");
+    take();
+    expect("]", "']'");
     return add({.kind = Kind::item, .offset = first.offset, .constant = index, .operands = {whole}});
   }
 
   detail::ExpressionTree::Statement statement() {
-    const std::size_t offset = tokens_[at_++].offset;
+    const std::size_t offset = take().offset;
     detail::ExpressionTree::Statement stated;
     until("}", [&] {
       const std::string key = peek().text;
@@ -208,19 +186,17 @@ class ExpressionParser {
     const Token& token = peek();
     if (token.kind != Token::Kind::name || peek(1).is("(") || lasting_dtype(token.text).empty())
       return term();
-    ++at_;
+    take();
     return add(
         {.offset = token.offset, .constant = Literal{fmt::format("torch.{}", lasting_dtype(token.text))}});
   }
 
   detail::ExpressionTree tree_;
-  std::vector<Token> tokens_;
   std::map<std::string, std::size_t> names_;
-  std::size_t at_ = 0;
   std::size_t depth_ = 0;
 };
 
-/// The lexer is that of patterns, so its errors need their label changed.
+/// The lexer and the cursor are those of patterns, so their errors need their label changed.
 detail::ExpressionTree parse_as(std::string_view role, std::string_view text,
                                 detail::ExpressionTree (ExpressionParser::*rule)()) {
   try {

@@ -34,8 +34,6 @@ std::size_t symbol_length(std::string_view rest) {
   return std::string_view("()[]{},;:|?*=<>!%").find(rest.front()) != text::npos ? 1 : 0;
 }
 
-}  // namespace
-
 std::vector<Token> tokenize(const std::string& pattern) {
   std::vector<Token> tokens;
   for (std::size_t at = 0; at < pattern.size();) {
@@ -69,7 +67,41 @@ std::vector<Token> tokenize(const std::string& pattern) {
   return tokens;
 }
 
-std::optional<Argument> constant_in(const Token& token, const std::string& pattern) {
+}  // namespace
+
+Script::Script(std::string_view source) : text(source), tokens(tokenize(text)) {}
+
+const Token& TokenCursor::peek(std::size_t ahead) const {
+  return script_->tokens[std::min(position_ + ahead, script_->tokens.size() - 1)];
+}
+
+const Token& TokenCursor::take() {
+  const Token& token = peek();
+  ++position_;
+  return token;
+}
+
+bool TokenCursor::accept(std::string_view symbol) {
+  if (!peek().is(symbol)) return false;
+  take();
+  return true;
+}
+
+void TokenCursor::expect(std::string_view symbol, std::string_view what) {
+  if (!accept(symbol)) expected(what);
+}
+
+void TokenCursor::fail(const Token& token, const std::string& cause) const {
+  throw PatternError(script_->text, token.offset, cause);
+}
+
+void TokenCursor::expected(std::string_view what) const {
+  fail(peek(), fmt::format("expected {}, found {}", what,
+                           peek().kind == Token::Kind::end ? "the end" : "'" + peek().text + "'"));
+}
+
+std::optional<Argument> TokenCursor::peek_constant() const {
+  const Token& token = peek();
   const bool is_name = token.kind == Token::Kind::name;
   if (token.kind == Token::Kind::string) return token.text;
   if (is_name && token.text == "None") return Argument();
@@ -79,7 +111,7 @@ std::optional<Argument> constant_in(const Token& token, const std::string& patte
     return std::nullopt;
   if (const auto integer = text::to_integer<std::int64_t>(token.text)) return *integer;
   if (const std::optional<double> real = text::to_real(token.text)) return *real;
-  throw PatternError(pattern, token.offset, fmt::format("'{}' is no number", token.text));
+  fail(token, fmt::format("'{}' is no number", token.text));
 }
 
 }  // namespace fxpart

@@ -25,18 +25,11 @@ namespace {
 
 using TokenKind = Token::Kind;
 
-struct Script {
-  explicit Script(std::string_view source) : text(source), tokens(tokenize(text)) {}
-  std::string text;
-  std::vector<Token> tokens;
-};
-
 /// A definition is parsed again at each use, with its parameters bound.
 struct Definition {
   std::string name;
   std::vector<std::string> parameters;
-  std::shared_ptr<const Script> script;
-  std::size_t body = 0;
+  TokenCursor body;
 };
 
 struct Shared {
@@ -46,10 +39,12 @@ struct Shared {
   std::size_t expansions = 0;
 };
 
-class Parser {
+class Parser : TokenCursor {
  public:
-  Parser(std::shared_ptr<const Script> script, Shared& shared)
-      : script_(std::move(script)), shared_(shared), visible_(shared.definitions.size()) {}
+  Parser(TokenCursor start, Shared& shared)
+      : TokenCursor(std::move(start)), shared_(shared), visible_(shared.definitions.size()) {}
+  Parser(std::string_view source, Shared& shared)
+      : Parser(TokenCursor(std::make_shared<Script>(source)), shared) {}
 
   Pattern whole_pattern() {
     while (skip_def()) {
@@ -59,7 +54,7 @@ class Parser {
     std::vector<Pattern> roots{root()};
     while (accept(";") && peek().kind != TokenKind::end) roots.push_back(root());
     expect_end();
-    return at_token(script_->tokens.front(), [&] { return Pattern::outputs(std::move(roots)); });
+    return at_token(script()->tokens.front(), [&] { return Pattern::outputs(std::move(roots)); });
   }
 
   void whole_definition() {
@@ -80,19 +75,6 @@ class Parser {
   }
 
  private:
-  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
-    return script_->tokens[std::min(at_ + ahead, script_->tokens.size() - 1)];
-  }
-
-  [[noreturn]] void fail(const Token& token, const std::string& cause) const {
-    throw PatternError(script_->text, token.offset, cause);
-  }
-
-  [[noreturn]] void expected(std::string_view what) const {
-    fail(peek(), fmt::format("expected {}, found {}", what,
-                             peek().kind == TokenKind::end ? "the end" : "'" + peek().text + "'"));
-  }
-
   /// Gives the place of `token` to what Pattern's functions refuse.
   template <class Make>
   // NOLINTNEXTLINE(modernize-use-nodiscard): `make` may return nothing.
@@ -106,47 +88,29 @@ class Parser {
     }
   }
 
-  bool accept(std::string_view symbol) {
-    if (!peek().is(symbol)) return false;
-    ++at_;
-    return true;
-  }
-
-  void expect(std::string_view symbol, std::string_view what) {
-    if (!accept(symbol)) expected(what);
-  }
-
   void expect_end() const {
     if (peek().kind != TokenKind::end) expected("'|', ';' or the end");
   }
 
   std::string plain_name(std::string_view what) {
     if (peek().kind != TokenKind::name || peek().text.find('.') != text::npos) expected(what);
-    return script_->tokens[at_++].text;
-  }
-
-  /// Calls `item` for each comma-separated entry up to `close`.
-  template <class Item>
-  void until(std::string_view close, const Item& item) {
-    while (!accept(close)) {
-      item();
-      if (!peek().is(close)) expect(",", fmt::format("',' or '{}'", close));
-    }
+    return take().text;
   }
 
   bool skip_def() {
     const bool is_def =
         peek().kind == TokenKind::name && peek().text == "def" && peek(1).kind == TokenKind::name;
-    if (is_def) ++at_;
+    if (is_def) take();
     return is_def;
   }
 
   void definition() {
-    Definition made{.name = plain_name("the name of the definition"), .parameters = {}, .script = script_};
+    std::string name = plain_name("the name of the definition");
+    std::vector<std::string> parameters;
     expect("(", "'(' and the parameters");
-    until(")", [&] { made.parameters.push_back(plain_name("a parameter")); });
+    until(")", [&] { parameters.push_back(plain_name("a parameter")); });
     expect("=", "'=' and the body");
-    made.body = at_;
+    Definition made{std::move(name), std::move(parameters), TokenCursor(script(), position())};
     choice();
     shared_.definitions.push_back(std::move(made));
     visible_ = shared_.definitions.size();
@@ -177,7 +141,7 @@ class Parser {
     std::string name;
     if (first.kind == TokenKind::name && peek(1).is(":")) {
       name = plain_name("a name without dots");
-      ++at_;
+      take();
     }
     std::vector<Pattern> alternatives{postfix()};
     while (accept("|")) alternatives.push_back(postfix());
@@ -222,7 +186,7 @@ class Parser {
     }
     if (std::optional<Argument> value = constant()) return Pattern::literal(std::move(*value));
     if (peek().kind == TokenKind::name && peek().text.find('.') != text::npos) {
-      ++at_;
+      take();
       expected("'(' after the source");
     }
     const std::string name = plain_name("a call, a name or a constant");
@@ -247,15 +211,15 @@ class Parser {
 
   Pattern call() {
     const Token& first = peek();
-    std::vector<std::string> sources{script_->tokens[at_++].text};
+    std::vector<std::string> sources{take().text};
     while (accept("|")) {
       if (bindings_.contains(sources.back()))
         fail(first, "a parameter before '|' reads as a source; put it in brackets");
-      sources.push_back(script_->tokens[at_++].text);
+      sources.push_back(take().text);
     }
     const bool is_optional = accept("?");
     const bool is_repeated = !is_optional && accept("*");
-    ++at_;
+    take();
     std::vector<Pattern> args;
     Pattern::Keywords keywords;
     until(")", [&] { argument(args, keywords); });
@@ -286,7 +250,7 @@ class Parser {
       return;
     }
     std::string name = plain_name("an argument's name");
-    ++at_;
+    take();
     const auto compared = [&] {
       return Pattern::any().where({Condition::Subject::value, *comparison, values(false)});
     };
@@ -298,8 +262,7 @@ class Parser {
     constexpr std::size_t most_expansions = 10'000;
     if (++shared_.expansions > most_expansions) fail(use, "the definitions expand too far");
     const Definition& definition = shared_.definitions[index];
-    Parser body(definition.script, shared_);
-    body.at_ = definition.body;
+    Parser body(definition.body, shared_);
     body.visible_ = index;
     for (std::size_t i = 0; i < args.size(); ++i) {
       // Every use of a parameter is the same node, which a hidden name ensures if no name does already.
@@ -323,7 +286,7 @@ class Parser {
     const auto& names = detail::subject_names;
     const auto* const subject = std::ranges::find(names, peek().text);
     if (subject == names.end()) expected(fmt::format("a condition ({})", fmt::join(names, ", ")));
-    ++at_;
+    take();
     Condition made{static_cast<Condition::Subject>(subject - names.begin()),
                    is_negated ? Comparison::not_equal : Comparison::equal};
     if (!detail::takes_values(made.subject)) return made;
@@ -334,17 +297,17 @@ class Parser {
     if (accept("%")) made.modulus = integer("a positive whole number", 1);
     const std::optional<Comparison> comparison = comparison_at(0);
     if (!comparison || is_negated) expected(is_negated ? "no '!' here, but '!='" : "'=' and a value");
-    ++at_;
+    take();
     made.comparison = *comparison;
     made.values = values(detail::takes_names(made.subject));
     return made;
   }
 
   std::int64_t integer(std::string_view what, std::int64_t least) {
-    const Argument value = constant_in(peek(), script_->text).value_or(Argument());
+    const Argument value = peek_constant().value_or(Argument());
     const auto* whole = value.get_if<std::int64_t>();
     if (whole == nullptr || *whole < least) expected(what);
-    ++at_;
+    take();
     return *whole;
   }
 
@@ -352,7 +315,7 @@ class Parser {
     Argument::List list;
     while (list.empty() || accept("|")) {
       if (are_names && (peek().kind == TokenKind::name || peek().kind == TokenKind::string)) {
-        list.emplace_back(script_->tokens[at_++].text);
+        list.emplace_back(take().text);
       } else if (std::optional<Argument> value = are_names ? std::nullopt : constant()) {
         list.push_back(std::move(*value));
       } else {
@@ -363,17 +326,15 @@ class Parser {
   }
 
   std::optional<Argument> constant() {
-    std::optional<Argument> value = constant_in(peek(), script_->text);
-    if (value) ++at_;
+    std::optional<Argument> value = peek_constant();
+    if (value) take();
     return value;
   }
 
-  std::shared_ptr<const Script> script_;
   Shared& shared_;
   /// How many definitions may be used here. None sees itself, so none can recurse.
   std::size_t visible_;
   std::map<std::string, Pattern> bindings_;
-  std::size_t at_ = 0;
   bool has_root_ = false;
 };
 
@@ -381,14 +342,13 @@ class Parser {
 
 std::vector<Condition> Condition::parse(std::string_view text) {
   Shared shared;
-  return Parser(std::make_shared<Script>(text), shared).whole_conditions();
+  return Parser(text, shared).whole_conditions();
 }
 
 Pattern Pattern::parse(std::string_view text, const std::vector<std::string>& definitions) {
   Shared shared;
-  for (const std::string& definition : definitions)
-    Parser(std::make_shared<Script>(definition), shared).whole_definition();
-  return Parser(std::make_shared<Script>(text), shared).whole_pattern();
+  for (const std::string& definition : definitions) Parser(definition, shared).whole_definition();
+  return Parser(text, shared).whole_pattern();
 }
 
 }  // namespace fxpart

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "fxpart/error.hpp"
@@ -182,32 +183,6 @@ class EdgeDrafter {
   std::vector<DraftEdge> drafts_;
 };
 
-/// The first edge of a group gets the observer. torchao joins it with its producer's, so where one call has
-/// several edges of a group, one that is a quantized result goes first.
-void put_quantized_results_first(std::vector<DraftEdge>& drafts, const QuantizedResults& results) {
-  const auto first =
-      std::ranges::find_if(drafts, [](const DraftEdge& draft) { return draft.group.has_value(); });
-  if (first == drafts.end() || !first->edge.reader) return;
-  const auto preferred = std::find_if(first, drafts.end(), [&](const DraftEdge& draft) {
-    return draft.group == first->group && draft.edge.reader == first->edge.reader &&
-           results.all.contains(draft.edge.tensor);
-  });
-  if (preferred != drafts.end()) std::rotate(first, preferred, preferred + 1);
-}
-
-/// Whether the draft may keep the fixed parameters that its tensor comes with. They would clip any other
-/// input of its group, and another configuration may want another type.
-bool keeps_fixed_parameters(const DraftEdge& draft, const std::vector<DraftEdge>& drafts,
-                            const QuantizedResults& results) {
-  const QuantizedEdge& edge = draft.edge;
-  if (edge.treatment != Treatment::activation || !edge.reader || !results.fixed.contains(edge.tensor) ||
-      results.all.at(edge.tensor) != edge.config)
-    return false;
-  return !draft.group || std::ranges::none_of(drafts, [&](const DraftEdge& other) {
-    return other.group == draft.group && other.edge.reader && other.edge.tensor != edge.tensor;
-  });
-}
-
 }  // namespace
 
 bool is_observable(Node node) {
@@ -257,40 +232,6 @@ std::vector<DraftEdge> draft_edges(const QuantMatch& match, std::span<const Capt
                                    const QuantPattern& pattern, const QuantConfig& config,
                                    const Operators& operators) {
   return EdgeDrafter(match, uses, pattern, config, operators).run();
-}
-
-std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const QuantPattern& pattern,
-                                      std::size_t config, QuantizedResults& results) {
-  for (DraftEdge& draft : drafts) draft.edge.config = config;
-  put_quantized_results_first(drafts, results);
-  struct Leader {
-    QuantEdge edge;
-    bool is_fixed;
-  };
-  std::unordered_map<std::string_view, Leader> leaders;
-  std::unordered_map<std::string_view, QuantEdge> first_of_capture;
-  std::vector<QuantizedEdge> edges;
-  for (const DraftEdge& draft : drafts) {
-    QuantizedEdge& edge = edges.emplace_back(draft.edge);
-    const std::optional<std::string_view> group = draft.group;
-    first_of_capture.try_emplace(draft.capture, edge);
-    bool is_fixed = edge.treatment == Treatment::fixed;
-    if (edge.treatment == Treatment::derived_bias) {
-      for (const std::string& source : rule_of(pattern, std::string(draft.capture)).sources)
-        edge.sources.push_back(first_of_capture.at(source));
-    } else if (const auto leader = group ? leaders.find(*group) : leaders.end(); leader != leaders.end()) {
-      edge.treatment = Treatment::shared;
-      edge.sources = {leader->second.edge};
-      is_fixed = leader->second.is_fixed;
-    } else if (keeps_fixed_parameters(draft, drafts, results)) {
-      edge.treatment = Treatment::shared;
-      edge.sources = {{edge.tensor, {}}};
-      is_fixed = true;
-    }
-    if (group) leaders.try_emplace(*group, Leader{edge, is_fixed});
-    if (is_fixed && !edge.reader && results.all.contains(edge.tensor)) results.fixed.insert(edge.tensor);
-  }
-  return edges;
 }
 
 bool is_quantized_already(const QuantEdge& edge, const Operators& operators) {

@@ -5,8 +5,6 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "fxpart/quant.hpp"
@@ -23,13 +21,6 @@ struct DraftEdge {
   std::optional<std::string_view> group{};
 };
 
-/// The tensors that are quantized as results, and those of them whose parameters are fixed.
-struct QuantizedResults {
-  /// With the index of the configuration that decides their type.
-  std::unordered_map<Node, std::size_t> all;
-  std::unordered_set<Node> fixed;
-};
-
 /// Whether an observer can take the node: a float tensor of 16 bits or more, or a value of unknown type.
 bool is_observable(Node node);
 /// The tensors that a call returns and an observer can take.
@@ -43,11 +34,6 @@ QuantMatch with_roles(Match match, const QuantPattern& pattern, const Operators&
 std::vector<DraftEdge> draft_edges(const QuantMatch& match, std::span<const CaptureUse> uses,
                                    const QuantPattern& pattern, const QuantConfig& config,
                                    const Operators& operators);
-
-/// Makes shared tensors and derived biases refer to their sources, and adds to `results.fixed`. Matches must
-/// come in graph order.
-std::vector<QuantizedEdge> link_edges(std::vector<DraftEdge> drafts, const QuantPattern& pattern,
-                                      std::size_t config, QuantizedResults& results);
 
 /// Whether the graph has the edge's quantize or dequantize node, or stores the tensor in a narrow type.
 bool is_quantized_already(const QuantEdge& edge, const Operators& operators);

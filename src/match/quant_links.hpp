@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "fxpart/quant.hpp"
@@ -8,6 +10,13 @@
 #include "match/quant_edges.hpp"
 
 namespace fxpart {
+
+/// The tensors that are quantized as results, and those of them whose parameters are fixed.
+struct QuantizedResults {
+  /// With the index of the configuration that decides their type.
+  std::unordered_map<Node, std::size_t> all;
+  std::unordered_set<Node> fixed;
+};
 
 /// Links the edges of matches and pass-through calls to each other, and groups the tensors that share
 /// quantization parameters. Matches and calls must be linked in graph order.

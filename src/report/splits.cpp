@@ -11,6 +11,7 @@
 #include "fxpart/fields.hpp"
 #include "graph/calls.hpp"
 #include "report/page.hpp"
+#include "report/phrases.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {

@@ -6,6 +6,7 @@
 
 #include "fxpart/fields.hpp"
 #include "report/page.hpp"
+#include "report/phrases.hpp"
 #include "support/text.hpp"
 
 namespace fxpart {
