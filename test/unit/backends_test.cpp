@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "splits.hpp"
 #include "support.hpp"
 
 namespace fxpart::test {
@@ -13,11 +14,6 @@ namespace {
 Backend backend_from(const Graph& graph, const char* name, const char* text) {
   const SplitRequest request = parse_support(text).for_graph(graph);
   return {name, request.support, request.options};
-}
-
-Split split_with_file(const Graph& graph, const char* text) {
-  const Backend backend = backend_from(graph, "", text);
-  return split(graph, backend.support, backend.options);
 }
 
 std::string reason_for(const Split& split, std::string_view name) {
@@ -34,11 +30,7 @@ std::set<Node> delegated_nodes(const Split& split) {
 
 /// Whether the schedule runs every call once, and after all that must precede it.
 bool keeps_order(const Graph& graph, const Split& split, const Matrix& edges) {
-  std::vector<Node> order;
-  for (const auto& [partition, node] : split.schedules.front().order) {
-    const std::vector<Node> step = partition ? split.partitions[*partition].nodes : std::vector{node};
-    order.insert(order.end(), step.begin(), step.end());
-  }
+  const std::vector<Node> order = running_order(split);
   for (std::size_t i = 0; i < order.size(); ++i) {
     for (std::size_t j = i + 1; j < order.size(); ++j) {
       if (edges[order[j].index()][order[i].index()]) return false;
@@ -75,14 +67,6 @@ std::optional<std::size_t> fewest_by_delaying(const Graph& graph, const Matrix& 
 
 Support member_of(const std::set<Node>& supported) {
   return [supported](Node node) { return supported.contains(node); };
-}
-
-std::set<Node> some_calls(Random& random, const Graph& graph, std::size_t left_out_one_in) {
-  std::set<Node> chosen;
-  for (const Node call : calls_of(graph)) {
-    if (!random.one_in(left_out_one_in)) chosen.insert(call);
-  }
-  return chosen;
 }
 
 /// A third of the calls give a size.

@@ -3,10 +3,6 @@
 namespace fxpart::test {
 namespace {
 
-std::string matches(const Graph& graph, const char* pattern, const MatchOptions& options = {}) {
-  return members(find_matches(graph, Pattern::parse(pattern), options).matches);
-}
-
 std::string why_not(const Graph& graph, const char* pattern, const char* node,
                     const MatchOptions& options = {}) {
   const Explanation explanation = explain_match(graph, Pattern::parse(pattern), graph.at(node), options);

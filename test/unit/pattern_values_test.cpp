@@ -8,10 +8,6 @@
 namespace fxpart::test {
 namespace {
 
-std::string hits(const Graph& graph, const std::string& pattern, const MatchOptions& options = {}) {
-  return members(find_matches(graph, pattern, options).matches);
-}
-
 /// `relu` of a tensor of 3 by `rows`, which is symbolic if it has a range.
 Graph relu_of_rows(std::int64_t rows, const std::optional<SizeRange>& range = {}) {
   Value value = Value::tensor("float32", {});
@@ -43,17 +39,17 @@ TEST_CASE("name: _ captures constants, lists and defaults") {
   CHECK(explain_match(graph, "add(add(a, k: _), k)", graph.at("c"), {.commutative = false})
             .miss.value_or(Miss())
             .reason == "k must be one value, and is both 0.5 and y");
-  CHECK(hits(graph, "add(x, bare)") == "c");
-  CHECK(hits(graph, "cat(_, dmi=axis: _)").empty());
+  CHECK(matches(graph, "add(x, bare)") == "c");
+  CHECK(matches(graph, "cat(_, dmi=axis: _)").empty());
 }
 
 TEST_CASE("conditions on sizes") {
   const Graph graph = relu_of_rows(16);
   for (const char* holds :
        {"size[0]=3", "size[-1]%8=0", "size<=16", "size!=1", "numel=48", "numel%16=0", "static"})
-    CHECK_MESSAGE(hits(graph, fmt::format("relu(x{{{}}})", holds)) == "y", std::string(holds));
+    CHECK_MESSAGE(matches(graph, fmt::format("relu(x{{{}}})", holds)) == "y", std::string(holds));
   for (const char* fails : {"size[1]=3", "size[2]!=1", "size%8=0", "size!=3", "numel>48", "!static"})
-    CHECK_MESSAGE(hits(graph, fmt::format("relu(x{{{}}})", fails)).empty(), std::string(fails));
+    CHECK_MESSAGE(matches(graph, fmt::format("relu(x{{{}}})", fails)).empty(), std::string(fails));
   CHECK(find_matches(graph, "relu(x{size[-1]%5=0})").nearest_misses.at(0).reason ==
         "x is float32[3, 16], and the pattern needs size[-1]%5=0");
   for (const char* wrong :
@@ -73,13 +69,13 @@ TEST_CASE("a condition on a symbolic size holds only if it does at every allowed
                     (2 + random.below(8)) * (is_total ? 3 : 1));
     bool holds_always = true;
     for (std::int64_t rows = least; rows <= most; ++rows)
-      holds_always = holds_always && !hits(relu_of_rows(rows), pattern).empty();
-    CHECK_MESSAGE(hits(relu_of_rows(least, SizeRange{"s0", least, most}), pattern).empty() != holds_always,
+      holds_always = holds_always && !matches(relu_of_rows(rows), pattern).empty();
+    CHECK_MESSAGE(matches(relu_of_rows(least, SizeRange{"s0", least, most}), pattern).empty() != holds_always,
                   pattern);
   }
-  CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, {}}), "relu(x{size[1]<100})").empty());
-  CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{size[1]>=2})").empty());
-  CHECK(hits(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{!static})") == "y");
+  CHECK(matches(relu_of_rows(4, SizeRange{"s0", 2, {}}), "relu(x{size[1]<100})").empty());
+  CHECK(matches(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{size[1]>=2})").empty());
+  CHECK(matches(relu_of_rows(4, SizeRange{"s0", 2, 8}), "relu(x{!static})") == "y");
 }
 
 TEST_CASE("support files take conditions on sizes, and refuse a call where they cannot tell") {
@@ -121,11 +117,11 @@ TEST_CASE("conditions on readers and on broadcasting") {
     wide = mul.Tensor(a, one)
     c = relu(b)
     return same, wide, c)");
-  CHECK(hits(graph, "mul(p, q){!broadcasts}") == "same");
-  CHECK(hits(graph, "mul(p, q){broadcasts}") == "wide");
-  CHECK(hits(graph, "neg(p){user=relu}") == "b");
-  CHECK(hits(graph, "neg(p){user!=relu}") == "a");
-  CHECK(hits(graph, "mul(neg(p){earliest, shared}, q)") == "a same");
+  CHECK(matches(graph, "mul(p, q){!broadcasts}") == "same");
+  CHECK(matches(graph, "mul(p, q){broadcasts}") == "wide");
+  CHECK(matches(graph, "neg(p){user=relu}") == "b");
+  CHECK(matches(graph, "neg(p){user!=relu}") == "a");
+  CHECK(matches(graph, "mul(neg(p){earliest, shared}, q)") == "a same");
 }
 
 TEST_CASE("the dequantize nodes of one tensor are one value") {
@@ -145,12 +141,12 @@ TEST_CASE("the dequantize nodes of one tensor are one value") {
     u = erf(e2)
     unlike = mul.Tensor(e1, other)
     return silu, t, u, unlike)");
-  CHECK(hits(graph, "mul(v, sigmoid(v))") == "s silu");
-  CHECK(hits(graph, "mul(v, v)").empty());
-  CHECK(hits(graph, "tanh(v); erf(v)") == "t u");
-  CHECK(hits(graph, "mul(v: neg(x), sigmoid(v))").empty());
-  CHECK(hits(graph, "mul(v: neg(x), sigmoid(v))", {.through_qdq = true}) == "y q d1 d2 s silu");
-  CHECK(hits(graph, "sigmoid(neg(x))", {.through_qdq = true}).empty());
+  CHECK(matches(graph, "mul(v, sigmoid(v))") == "s silu");
+  CHECK(matches(graph, "mul(v, v)").empty());
+  CHECK(matches(graph, "tanh(v); erf(v)") == "t u");
+  CHECK(matches(graph, "mul(v: neg(x), sigmoid(v))").empty());
+  CHECK(matches(graph, "mul(v: neg(x), sigmoid(v))", {.through_qdq = true}) == "y q d1 d2 s silu");
+  CHECK(matches(graph, "sigmoid(neg(x))", {.through_qdq = true}).empty());
 }
 
 }  // namespace

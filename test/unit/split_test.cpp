@@ -1,4 +1,5 @@
 #include "fxpart/json.hpp"
+#include "splits.hpp"
 #include "support.hpp"
 
 namespace fxpart::test {
@@ -6,11 +7,6 @@ namespace {
 
 Support all_but(std::string name) {
   return [target = "aten." + std::move(name) + '.'](Node node) { return !node.target().starts_with(target); };
-}
-
-Split split_by_file(const Graph& graph, const char* text) {
-  const SplitRequest request = nlohmann::json::parse(text).get<SupportRules>().for_graph(graph);
-  return split(graph, request.support, request.options);
 }
 
 std::string reasons(const Split& split) {
@@ -102,7 +98,7 @@ TEST_CASE("the operator that would remove most partitions comes first") {
 
 TEST_CASE("a support file selects by operator, dtype, rank, module and pattern") {
   const Graph graph = fixture("example");
-  const Split result = split_by_file(graph, R"j({
+  const Split result = split_with_file(graph, R"j({
     "supported": ["aten.linear", {"operator": "conv2d", "module": "block"}, {"operator": "aten.relu", "rank": 4},
                   {"operator": "add", "dtype": "int8"}, {"pattern": "batch_norm(conv2d(x))"}, {"module": "pool"}],
     "unsupported": [{"module": "head.2", "reason": "the logits stay on the host"}]})j");
@@ -113,18 +109,18 @@ TEST_CASE("a support file selects by operator, dtype, rank, module and pattern")
         "flatten: aten.flatten.using_ints is supported only in pool\n"
         "relu_2: aten.relu.default is supported only for rank 4, and relu_2 is float32[1, 8]\n"
         "linear_1: the logits stay on the host\n");
-  CHECK(split_by_file(graph, R"({"unsupported": {"rank": 2}})").fallbacks.size() == 4);
-  CHECK(split_by_file(graph, R"({"unsupported": "aten.add", "keep_together": {"sources": "Residual"}})")
+  CHECK(split_with_file(graph, R"({"unsupported": {"rank": 2}})").fallbacks.size() == 4);
+  CHECK(split_with_file(graph, R"({"unsupported": "aten.add", "keep_together": {"sources": "Residual"}})")
             .fallbacks.size() == 6);
   CHECK(
-      split_by_file(
+      split_with_file(
           graph, R"j({"unsupported": "batch_norm", "keep_together": {"patterns": "batch_norm(conv2d(x))"}})j")
           .fallbacks.size() == 2);
   CHECK(SupportRules{.unsupported = {{.operators = {"aten.rleu"}}}}.for_graph(graph).warnings.at(0) ==
         Contains("did you mean aten.relu"));
 
   const Graph quantized = fixture("classifier.qdq.torch2.13");
-  CHECK(split_by_file(quantized, R"({"unsupported": "aten.add", "keep_together": {"qdq": true}})")
+  CHECK(split_with_file(quantized, R"({"unsupported": "aten.add", "keep_together": {"qdq": true}})")
             .fallbacks.size() == 5);
 }
 

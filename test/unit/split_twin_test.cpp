@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "splits.hpp"
 #include "support.hpp"
 
 namespace fxpart::test {
@@ -94,23 +95,6 @@ std::map<Node, std::uint64_t> interpret(const Graph& graph, const std::vector<No
   return seen;
 }
 
-std::vector<Node> running_order(const Split& split) {
-  std::vector<Node> order;
-  for (const auto& [partition, node] : split.schedules.front().order) {
-    const std::vector<Node> nodes = partition ? split.partitions[*partition].nodes : std::vector{node};
-    order.insert(order.end(), nodes.begin(), nodes.end());
-  }
-  return order;
-}
-
-std::set<Node> random_support(Random& random, const Graph& graph) {
-  std::set<Node> supported;
-  for (const Node call : calls_of(graph)) {
-    if (!random.one_in(3)) supported.insert(call);
-  }
-  return supported;
-}
-
 std::size_t stretches_on(const std::vector<Node>& path, const Matrix& edges,
                          const std::set<Node>& supported) {
   std::size_t stretches = 0;
@@ -129,7 +113,7 @@ TEST_CASE("exhaustive search finds no split with fewer partitions, and seldom on
     INFO(seed);
     Random random(seed);
     const Graph graph = seed % 2 == 0 ? random_program(random, 9) : random_graph(random, 10);
-    const std::set<Node> supported = random_support(random, graph);
+    const std::set<Node> supported = some_calls(random, graph, 3);
     const std::vector<Node> to_deal(supported.begin(), supported.end());
     const Matrix edges = edges_and_orderings(graph);
     const Split result = split(graph, [&](Node node) { return supported.contains(node); });
@@ -157,7 +141,7 @@ TEST_CASE("running a split in its order gives the original values, under every o
     INFO(seed);
     Random random(seed);
     const Graph graph = random_program(random, 6 + random.below(40));
-    const std::set<Node> supported = random_support(random, graph);
+    const std::set<Node> supported = some_calls(random, graph, 3);
     SplitOptions options{.min_size = random.below(3), .connected = random.one_in(2)};
     for (std::size_t n = random.below(4); n > 0; --n)
       options.keep_together.push_back(make_region(random_calls(random, graph, 20)));

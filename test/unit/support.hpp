@@ -38,6 +38,12 @@ std::string members(const Regions& regions) {
   return text;
 }
 
+/// The members of each match of a pattern.
+inline std::string matches(const Graph& graph, std::string_view pattern, const MatchOptions& options = {},
+                           const Context& context = {}) {
+  return members(find_matches(graph, pattern, options, context).matches);
+}
+
 /// Equals any text that holds `part`.
 struct Contains {
   explicit Contains(std::string text) : part(std::move(text)) {}

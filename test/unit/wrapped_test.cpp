@@ -27,10 +27,6 @@ Context with_schema(std::string_view text) {
   return context;
 }
 
-std::string matched_around(const Graph& graph, const std::string& pattern, const Context& context = {}) {
-  return members(find_matches(graph, Pattern::parse(pattern), {}, context).matches);
-}
-
 TEST_CASE("a wrapped call is its operator to sources, patterns and support") {
   for (const std::string call : wrapped_stores) {
     for (const Context& context :
@@ -39,9 +35,9 @@ TEST_CASE("a wrapped call is its operator to sources, patterns and support") {
       const Graph graph = graph_around(call);
       CHECK(members(get_source_partitions(graph, {"my.store"}, {}, context).all()) == "w y");
       CHECK(std::ranges::count(list_sources(graph, context), "my.store", &SourceCount::source) == 1);
-      CHECK(matched_around(graph, "tanh(my.store(_, relu(), k=3))", context) == "r w y t");
-      CHECK(matched_around(graph, "store(relu(), _)", context).empty());
-      CHECK(matched_around(graph, "my.store(k=4)", context).empty());
+      CHECK(matches(graph, "tanh(my.store(_, relu(), k=3))", {}, context) == "r w y t");
+      CHECK(matches(graph, "store(relu(), _)", {}, context).empty());
+      CHECK(matches(graph, "my.store(k=4)", {}, context).empty());
       const Matches found = find_matches(graph, Pattern::parse("store(a)"), {}, context);
       CHECK(found.matches.at(0)["a"].name() == "c");
 
@@ -59,7 +55,7 @@ TEST_CASE("a wrapped call is its operator to sources, patterns and support") {
 TEST_CASE("a wrapper still answers to its own name, with its own arguments") {
   const Graph graph = graph_around(wrapped_stores.back());
   CHECK(members(get_source_partitions(graph, {"higher_order.with_effects"}).all()) == "w y");
-  CHECK(matched_around(graph, "with_effects(_, _, _, relu())") == "r w y");
+  CHECK(matches(graph, "with_effects(_, _, _, relu())") == "r w y");
 }
 
 TEST_CASE(
@@ -89,7 +85,7 @@ TEST_CASE("rules rename a wrapped operator, and a wrapper that names none is its
   const Graph graph = graph_around(wrapped_stores.back());
   for (const char* source : {"aten.copy_", "op:my.store"})
     CHECK(members(get_source_partitions(graph, {source}, {}, context).all()) == "w y");
-  CHECK(matched_around(graph_around("w = higher_order.with_effects(token)"), "with_effects(a)") == "w y");
+  CHECK(matches(graph_around("w = higher_order.with_effects(token)"), "with_effects(a)") == "w y");
 }
 
 }  // namespace

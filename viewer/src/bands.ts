@@ -1,7 +1,7 @@
 // The horizontal bands of one open box. Boxes and labels lie within bands, and lines cross a band upright, each at a
 // place of its own. Lines bend only between bands, where nothing else is. So no line meets a box or another's label.
 
-import { at, clamp, entry, largest } from "./collections";
+import { append, at, clamp, largest } from "./collections";
 import type { Spot } from "./solver";
 
 /** A box with its stubs, a label, or a line that passes. It reaches `left` and `right` of its `x`. */
@@ -30,7 +30,7 @@ export class Bands {
   private readonly spans = new Map<number, { top: number; bottom: number }>();
 
   add(occupant: Occupant): Occupant {
-    entry(this.occupants, occupant.band, () => []).push(occupant);
+    append(this.occupants, occupant.band, occupant);
     return occupant;
   }
 
@@ -70,8 +70,7 @@ export class Bands {
   /** Gives the bands their heights, from `top` down, and returns where the last ends. */
   stack(top: number, bends: Bend[]): number {
     const arriving = new Map<number, Bend[]>();
-    for (const bend of bends)
-      if (Math.abs(bend.from.x - bend.to.x) >= 1) entry(arriving, bend.to.band, () => []).push(bend);
+    for (const bend of bends) if (Math.abs(bend.from.x - bend.to.x) >= 1) append(arriving, bend.to.band, bend);
     let bottom = top - LEAST_GAP;
     for (const band of [...this.occupants.keys()].sort((a, b) => a - b)) {
       const needs = (arriving.get(band) ?? []).map(
