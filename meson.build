@@ -42,9 +42,12 @@ missing = []
 foreach name, need : needed
   # Their headers count as system headers, so that their warnings are not ours.
   wanted = {'version': '>=' + need[0], 'include_type': 'system', 'required': false}
-  found += {name: dependency(name, allow_fallback: name != 'boost' or not has_boost_headers, kwargs: wanted)}
-  if name == 'boost' and has_boost_headers and not found[name].found()
-    found += {name: declare_dependency()}
+  if name == 'boost' and has_boost_headers
+    # `-isystem /usr/include` would reach fxpart.pc, and break the standard headers of those who use it.
+    boost = dependency(name, allow_fallback: false, kwargs: wanted + {'include_type': 'preserve'})
+    found += {name: boost.found() ? boost : declare_dependency()}
+  else
+    found += {name: dependency(name, allow_fallback: true, kwargs: wanted)}
   endif
   if not found[name].found()
     missing += '@0@ @1@ or later (on Debian, @2@)'.format(name, need[0], need[1])

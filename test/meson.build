@@ -92,4 +92,14 @@ environment = {
 discover = ['-m', 'unittest', 'discover', '-s']
 built = [fxpart_command, examples]
 test('cli', python, args: [discover, meson.current_source_dir() / 'cli'], env: environment, depends: built, suite: 'core', timeout: 900)
+if get_option('python') != ''
+  test(
+    'python',
+    interpreter,
+    args: [discover, meson.current_source_dir() / 'python'],
+    env: environment + {'PYTHONPATH': ':'.join(meson.project_build_root() / 'python', meson.current_source_dir())},
+    suite: 'python',
+    timeout: 900,
+  )
+endif
 test('fuzz', python, args: [discover, meson.current_source_dir() / 'fuzz'], env: environment, suite: 'fuzz', timeout: 900)

@@ -11,6 +11,7 @@ second then fails, since its wheel is for others.
 import argparse
 import importlib.metadata
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -23,22 +24,20 @@ PREFACE = """The licences of the libraries that fxpart was built with, each as i
 A package's text may also cover files that fxpart does not hold, such as its tests or its packaging.
 """
 NOT_FOUND = "No licence text was found for"
-# A header of each library that a build may compile in.
+# For the objects of the library, the command and the extension, a header of each library that they may compile in.
 HEADERS = {
-    "Boost": "boost/version.hpp",
-    "CLI11": "CLI/Version.hpp",
-    "fmt": "fmt/format.h",
-    "libdeflate": "libdeflate.h",
-    "libzip": "zip.h",
-    "nlohmann_json": "nlohmann/json_fwd.hpp",
-    "pybind11": "pybind11/pytypes.h",
-    "simdjson": "simdjson.h",
-    "zlib": "zlib.h",
+    r"src/libfxpart[^/]*\.p/": {
+        "Boost": "boost/version.hpp",
+        "fmt": "fmt/format.h",
+        "libdeflate": "libdeflate.h",
+        "libzip": "zip.h",
+        "nlohmann_json": "nlohmann/json_fwd.hpp",
+        "simdjson": "simdjson.h",
+        "zlib": "zlib.h",
+    },
+    r"tools/fxpart\.p/": {"CLI11": "CLI/Version.hpp"},
+    r"python/fxpart/_native[^/]*\.p/": {"pybind11": "pybind11/pytypes.h"},
 }
-
-
-def output_of(*command: str | Path, folder: Path | None = None, text: str = "") -> str:
-    return subprocess.run(command, cwd=folder, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def is_license(file: Path) -> bool:
@@ -99,22 +98,24 @@ def section(name: str, files: list[Path]) -> str:
     return f"\n\n======== {name} ========\n\n" + "\n\n--------\n\n".join(texts) + "\n"
 
 
+def include_folders(command: str, build: Path) -> list[Path]:
+    """Where a compile command looks for headers, in order."""
+    words = shlex.split(command)
+    # Meson puts the files last, from -MD on. GCC and clang list the folders between these two lines.
+    asking = [*words[: words.index("-MD")], "-E", "-v", "-xc++", os.devnull]
+    said = subprocess.run(asking, cwd=build, env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True).stderr
+    listed = said.partition("<...> search starts here:\n")[2].partition("End of search list.")[0]
+    return [build / line.strip() for line in listed.splitlines()]
+
+
 def compiled_libraries(build: Path) -> dict[str, Path]:
-    """Each library's header, as the compiler finds it with the search paths of the library, command and extension."""
+    """The copy of each library's header that the compiler takes."""
     commands = json.loads((build / "compile_commands.json").read_text())
-    probe = "".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in HEADERS.values())
     found: dict[str, Path] = {}
-    for target in (r"python/fxpart/_native[^/]*\.p/", r"src/libfxpart[^/]*\.p/", r"tools/fxpart\.p/"):
-        for entry in [entry for entry in commands if re.match(target, entry["output"])][:1]:
-            words = shlex.split(entry["command"])
-            # Meson puts the files last, from -MD on. -MG passes over a header that another target's paths lead to.
-            compiler = [*words[: words.index("-MD")], "-w", "-M", "-MG", "-xc++", "-"]
-            included = shlex.split(output_of(*compiler, folder=build, text=probe).replace("\\\n", " "))
-            for name, header in HEADERS.items():
-                for file in (build / path for path in included if path.endswith(f"/{header}")):
-                    # A target that does not use a library may still see the system's copy of it.
-                    if name not in found or not file.is_relative_to("/usr/include"):
-                        found[name] = file
+    for objects, headers in HEADERS.items():
+        command = next((entry["command"] for entry in commands if re.search(objects, entry["output"])), None)
+        for folder in reversed(include_folders(command, build) if command else []):
+            found |= {name: folder / header for name, header in headers.items() if (folder / header).exists()}
     return dict(sorted(found.items()))
 
 
@@ -132,7 +133,8 @@ def write_compiled(build: Path, output: Path, npm: Path | None) -> None:
 
 def add_copied(plain: Path, repaired: Path) -> None:
     programs = [*plain.glob("fxpart/*.so"), *plain.glob("*.data/scripts/*")]
-    linked = {Path(path).resolve() for path in re.findall(r"=> (/.*) \(0x", output_of("ldd", *programs))}
+    listed = subprocess.check_output(["ldd", *programs], text=True)
+    linked = {Path(path).resolve() for path in re.findall(r"=> (/.*) \(0x", listed)}
     originals = {library.name: library for library in linked}
     notices = repaired / "fxpart" / NOTICES
     text = notices.read_text(encoding="utf-8")

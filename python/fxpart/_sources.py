@@ -48,9 +48,9 @@ def get_source_partitions(
     return SourcePartitions(found, sources)
 
 
-def list_sources(graph: GraphLike[N], *, compat: Compat = None) -> list[SourceCount]:
-    """The sources that find something in the graph: by kind, then by name."""
-    return _native.list_sources(converted(graph, is_full=False, compat=compat), compat)
+def list_sources(graph: GraphLike[N], filter_fn: Filter[N] = None, *, compat: Compat = None) -> list[SourceCount]:
+    """The sources that `get_source_partitions` finds something for, with the same filter: by kind, then by name."""
+    return _native.list_sources(converted(graph, is_full=False, compat=compat), filter_fn, compat)
 
 
 def check_subgraphs_connected(subgraph1: Region[Any], subgraph2: Region[Any]) -> bool:

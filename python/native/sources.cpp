@@ -78,13 +78,16 @@ py::object sequential_partitions(py::handle owner, const py::list& steps, py::ha
   return session.report(std::move(found), asked);
 }
 
-py::object available_sources(py::handle owner, py::handle compat) {
+py::object available_sources(py::handle owner, py::handle filter_fn, py::handle compat) {
   const Session session(owner);
   const std::optional<Compat> release = to_compat(compat, session);
-  return session.wrap(without_gil([&] {
-    return release ? list_sources(session.graph(), *release)
-                   : list_sources(session.graph(), session.context());
-  }));
+  const Filter filter = session.filter(filter_fn);
+  return session.wrap(without_gil(
+      [&] {
+        return release ? list_sources(session.graph(), *release, filter.test)
+                       : list_sources(session.graph(), session.context(), filter.test);
+      },
+      filter.calls_python));
 }
 
 py::object answer_connectivity(py::handle owner, py::handle first, py::handle second) {

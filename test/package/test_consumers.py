@@ -13,13 +13,16 @@ from command import EXAMPLE, ROOT, CommandTest
 from released import released_command_lines, released_programs, unpack_release
 
 CMAKE_PROJECT = """
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.24)
 project(consumer CXX)
 find_package(fxpart 0.1 REQUIRED)
 foreach(target fxpart static)
   add_executable(with_${target} main.cpp)
   target_link_libraries(with_${target} fxpart::${target})
 endforeach()
+# Whatever a program calls, the static target must name all that it needs.
+add_executable(with_everything main.cpp)
+target_link_libraries(with_everything "$<LINK_LIBRARY:WHOLE_ARCHIVE,fxpart::static>")
 """
 MESON_PROJECT = """
 project('consumer', 'cpp', default_options: ['cpp_std=c++20'])
@@ -112,6 +115,7 @@ class Installed(CommandTest):
         call("cmake", "--build", "out", cwd=self.folder)
         self.check_program("out/with_fxpart")
         self.check_program("out/with_static")
+        self.check_program("out/with_everything")
 
     def test_the_released_command_and_examples(self):
         unpack_release(self.folder)

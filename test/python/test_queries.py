@@ -67,6 +67,8 @@ class Sources(QueryTest):
 
     def test_list_sources(self):
         self.assertIn(fxpart.SourceCount("relu", "family", 3), fxpart.list_sources(self.graph))
+        for in_head in (fxpart.ModuleSelection(modules=["head"]), lambda node: node.module_path.startswith("head")):
+            self.assertIn(fxpart.SourceCount("relu", "family", 1), fxpart.list_sources(self.graph, in_head))
 
     def test_sequences(self):
         found = fxpart.find_sequential_partitions(self.graph, [["conv2d", "linear"], ["relu", "hardswish"]])

@@ -1,5 +1,5 @@
-#include <fstream>
 #include <cstdint>
+#include <fstream>
 
 #include "support.hpp"
 

@@ -43,6 +43,8 @@ inline Workloads query_workloads(const Graph& graph) {
          return to_text(get_source_partitions(graph, {"A", "relu"}, {}, context));
        }},
       {"list_sources", [=](const Context& context) { return to_text(list_sources(graph, context)); }},
+      {"likely_subclasses",
+       [=](const Context& context) { return to_text(likely_subclasses(graph, "nn.Linear", context)); }},
       {"call_tree", [=](const Context& context) { return to_text(call_tree(graph, {}, context)); }},
       {"find_sequential_partitions",
        [=](const Context& context) {
