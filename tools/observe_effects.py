@@ -300,8 +300,8 @@ def undeclared_facts(packet: str, observed: Facts | None) -> Facts:
         if observed is None and not re.search("backward|functional|_no_", packet):
             parameters = enumerate(overload._schema.arguments)
             facts.writes |= {at for at, p in parameters if p.name.startswith("running_") and not p.alias_info}
-    # `x.data = y` returns nothing, and leaves both in one storage.
-    if packet == "aten.set_data":
+    # `x.data = y` leaves both in one storage. No sample calls its operators, and their schemas do not say so.
+    if packet in ("aten.set_data", "aten.shallow_copy_data_"):
         facts.aliases |= {0, 1}
     return facts
 

@@ -20,7 +20,7 @@ struct ViewOptions {
   std::optional<Pattern> pattern{};
   std::optional<Preset> preset{};
   std::optional<SupportRules> support{};
-  /// Applies to the sources, the pattern, the preset and the support. The whole graph is still drawn.
+  /// Applies to the sources, the pattern and the preset. The whole graph is still drawn.
   NodeFilter filter{};
   /// What the legend calls the filter, such as `layers.*.mlp`.
   std::string filter_name{};
@@ -36,6 +36,8 @@ struct ViewOptions {
   MatchOptions match{};
   /// What `preset` plans for, as in `plan_quantization`.
   std::vector<QuantConfig> quant_configs{};
+  /// Whether the backend of `support` may take only what `filter` passes.
+  bool filters_support = false;
 };
 
 /// Whether the library was built with the viewer, which takes Node.js.

@@ -75,7 +75,8 @@ def number_storages(graph: Graph, module: torch.nn.Module | None) -> dict[Node, 
     # An exported graph has schemas, and if it was loaded from a file, each of its examples was made anew. `set_`
     # moves an example to another storage, which hides the one that it had.
     is_exported = any(isinstance(node.target, OpOverload) and "val" in node.meta for node in nodes)
-    is_rebound = any(getattr(node.target, "__name__", node.target) in ("set_", "set_.source_Tensor") for node in nodes)
+    names = (getattr(node.target, "__name__", node.target) for node in nodes)
+    is_rebound = any(str(name).partition(".")[0] in ("set_", "set_data", "shallow_copy_data_") for name in names)
     if is_exported or is_rebound:
         nodes = [node for node in nodes if node.op in ("placeholder", "get_attr")]
     examples = {node: storage_of(node.meta.get("example_value", node.meta.get("val"))) for node in nodes}

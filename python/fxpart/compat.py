@@ -1,6 +1,6 @@
 """The import for a pass that was written against PyTorch or torchao: their signatures, and their answers.
 
-Source partitions and chains are those of PyTorch 2.13 and 2.14, faults included. `fxpart.fx` has the same names with
+Source partitions and chains are those of PyTorch 2.13 to 2.15, faults included. `fxpart.fx` has the same names with
 fxpart's own answers, for new passes.
 """
 

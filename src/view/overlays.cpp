@@ -105,7 +105,8 @@ std::vector<std::string> notes_on(const Split& result, std::vector<std::string> 
 
 Overlay split_overlay(const Graph& graph, const ViewOptions& options, const SupportRules& rules,
                       const Context& context) {
-  const SplitRequest request = rules.for_graph(graph, context, options.filter);
+  const NodeFilter filter = options.filters_support ? options.filter : NodeFilter();
+  const SplitRequest request = rules.for_graph(graph, context, filter);
   const Split result = split(graph, request.support, request.options, context);
   const std::size_t at_top = result.schedules.empty() ? 0 : result.schedules.front().partitions;
   const std::size_t nested = result.partitions.size() - at_top;
@@ -130,14 +131,14 @@ Overlay split_overlay(const Graph& graph, const ViewOptions& options, const Supp
          Facts{{"Moves", byte_size(boundary_bytes(partition), unknown_boundary_sizes(partition))}}});
   }
   for (const auto& [node, reason] : result.fallbacks) {
-    if (options.filter && !options.filter(node)) continue;
+    if (filter && !filter(node)) continue;
     overlay.categories.back().nodes.push_back(node);
     overlay.reasons[reason].push_back(node);
   }
   overlay.findings = by_operator(overlay.categories.back().nodes, Operators(graph, context));
   std::map<std::string, std::size_t> partitions_with;
   for (const Suggestion& suggestion :
-       suggest_operators(graph, request.support, request.options, context, options.filter)) {
+       suggest_operators(graph, request.support, request.options, context, filter)) {
     if (suggestion.counted) partitions_with.emplace(suggestion.op, suggestion.partitions);
   }
   for (NodeList& finding : overlay.findings) {
@@ -146,7 +147,7 @@ Overlay split_overlay(const Graph& graph, const ViewOptions& options, const Supp
   }
   overlay.sited = {"fallbacks", overlay.categories.back().nodes};
   colour_regions(overlay, graph);
-  add_selection(overlay, graph, options);
+  if (filter) add_selection(overlay, graph, options);
   return overlay;
 }
 

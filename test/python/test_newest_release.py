@@ -18,9 +18,9 @@ class Torch215(unittest.TestCase):
         for file in map(saved, ("spellings.default", "spellings.strict")):
             graph, answers = fxpart.load(file), json.loads(file.with_suffix(".answers.json").read_text())
             self.assertTrue(any(answers["ordered_partitions"].values()))
+            found = fxpart.get_source_partitions(graph, list(answers["ordered_partitions"]), compat="2.14")
             for source, expected in answers["ordered_partitions"].items():
-                found = fxpart.get_source_partitions(graph, [source], compat="2.14")[source]
-                parts = [(p.nodes, p.input_nodes, p.output_nodes, p.params) for p in found]
+                parts = [(p.nodes, p.input_nodes, p.output_nodes, p.params) for p in found[source]]
                 self.assertEqual([[list(map(graph.nodes.index, part)) for part in p] for p in parts], expected, source)
 
     def test_its_graphs_are_those_of_2_13(self):
@@ -39,3 +39,15 @@ class Torch215(unittest.TestCase):
         ]
         graph = fxpart.load(json.dumps({"nodes": [{"name": "x", "op": "placeholder"}, *calls]}).encode())
         self.assertEqual(fxpart.effects(graph).unknown_operators, ["aten.absent.default"])
+
+    def test_an_assignment_to_data_shares_storage(self):
+        x, y = {"node": "x"}, {"node": "y"}
+        for operator in ("set_data", "shallow_copy_data_"):
+            nodes = [
+                *({"name": name, "op": "placeholder"} for name in "xy"),
+                {"name": "assign", "op": "call_function", "target": f"aten.{operator}.default", "args": [x, y]},
+                {"name": "write", "op": "call_function", "target": "aten.relu_.default", "args": [x]},
+                {"name": "read", "op": "call_function", "target": "aten.sin.default", "args": [y]},
+            ]
+            orderings = fxpart.effects(fxpart.load(json.dumps({"nodes": nodes}).encode())).orderings
+            self.assertIn(("write", "read"), [(o.before.name, o.after.name) for o in orderings], operator)

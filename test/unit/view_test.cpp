@@ -290,6 +290,10 @@ TEST_SUITE("view" * doctest::skip(!has_viewer())) {
     CHECK(data["overlays"][0]["regions"].size() == 1);
     CHECK(data["overlays"][1]["regions"].size() == 2);
     CHECK(data["overlays"][2]["regions"][0]["nodes"].size() == calls_of(graph).size());
+    const Json narrowed = data_of(graph, {.support = SupportRules(),
+                                          .filter = ModuleSelection{.modules = {"head"}}.filter(),
+                                          .filters_support = true});
+    CHECK(narrowed["overlays"][0]["regions"][0]["nodes"].size() == 3);
   }
 
   TEST_CASE("the heat of each module and of the whole is the breakdown's") {

@@ -84,6 +84,7 @@ void run_view(Session& session) {
   if (!options.other_file.empty()) add_earlier_export(session, view);
   add_costs(session, view);
   view.filter = session.filter();
+  view.filters_support = true;
   view.filter_name = selection_text(options.selection);
   const std::string page = to_html(session.graph(), view, session.context());
   warn_of_mistakes(session, view);
