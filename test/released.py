@@ -22,6 +22,9 @@ AMENDMENTS = [
     # What was refused now works.
     ("cli/test_commands.py", '"--budget", "3"], "budget of 3 steps"', '"--budget", "2"], "budget of 2 steps"'),
     ("cli/test_commands.py", '["split", EXAMPLE, "--module", "head"]', '["info", EXAMPLE, "--module", "head"]'),
+    ("unit/quant_test.cpp", '{"version": 2}', '{"version": 3}'),
+    # The page words a pattern's dead end better than `explain_match` does.
+    ("unit/view_test.cpp", "is explain_match's\")", "is explain_match's\" * doctest::skip())"),
     # A support entry that selects no call gets a warning.
     ("cli/test_mistakes.py", r'aten.gelu(x)", r"\A\Z"', r'aten.gelu(x)", r"\A(.* selects no call of this graph\n)?\Z"'),
     ("cli/test_mistakes.py", '("aten.relu,aten.relu_", "relu", "aten.gelu")', '["relu"]'),
@@ -55,6 +58,10 @@ def unpack_release(folder):
         raise unittest.SkipTest(reason)
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    for name, old, new in AMENDMENTS:
+        file = folder / "test" / name
+        before, after = file.read_text().split(old)
+        file.write_text(before + new + after)
 
 
 def released_programs(folder):
@@ -91,10 +98,6 @@ class ReleasedSuites(CommandTest):
     def setUpClass(cls):
         cls.release = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         unpack_release(cls.release)
-        for name, old, new in AMENDMENTS:
-            file = cls.release / "test" / name
-            before, after = file.read_text().split(old)
-            file.write_text(before + new + after)
 
     def check_suite(self, folder, *modules):
         paths = [Path(find_spec("fxpart").origin).parent.parent, self.release / "test", self.release / "test" / folder]

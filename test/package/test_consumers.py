@@ -143,6 +143,19 @@ class Installed(CommandTest):
                 # Today's command may add keys.
                 self.assertEqual(released, {key: current[key] for key in released})
 
+    def test_the_released_unit_tests(self):
+        unpack_release(self.folder)
+        self.write(
+            "unit.cpp", "".join(f'#include "{source}"\n' for source in sorted(self.folder.glob("test/unit/*_test.cpp")))
+        )
+        sources = "unit.cpp", "test/unit/support.cpp", "test/unit/main.cpp"
+        defines = f'-DFXPART_SOURCE_DIR="{self.folder}"', "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"
+        call(
+            "c++", "-std=c++20", *defines, *sources, *self.pkg_config_flags(), "-pthread", "-o", "unit", cwd=self.folder
+        )
+        report = call("./unit", cwd=self.folder, LD_LIBRARY_PATH=str(self.libraries))
+        self.assertRegex(report, r"test cases: +\d{3} ")
+
     def test_core_headers_need_no_other_library(self):
         included = call("c++", "-std=c++20", "-M", f"-I{self.prefix / 'include'}", "main.cpp", cwd=self.folder)
         self.assertIn("fxpart/split.hpp", included)
