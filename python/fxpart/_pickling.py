@@ -18,7 +18,7 @@ class HoldsNodes(Generic[N]):
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         reduced = super().__reduce_ex__(protocol)
         node = _first_live_node(list(vars(self).values())) if "torch.fx" in sys.modules else None
-        if node is None:
+        if node is None or isinstance(reduced, str):
             return reduced
         # The pickler meets each graph's trial once, and before any of its nodes.
         trial = _trials.get(node.graph) or _trials.setdefault(node.graph, _Trial(node.graph))
