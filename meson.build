@@ -54,7 +54,8 @@ foreach name, need : needed
   endif
 endforeach
 
-zip_dep = dependency('libzip', version: '>=1.7', include_type: 'system', required: false)
+# Its wrap is a CMake project, which `dependency` cannot build.
+zip_dep = dependency('libzip', version: '>=1.7', include_type: 'system', required: false, allow_fallback: false)
 if not zip_dep.found() and find_program('cmake', required: false).found()
   cmake = import('cmake')
   zip_options = cmake.subproject_options()
