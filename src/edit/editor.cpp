@@ -105,10 +105,10 @@ struct Editor::State {
   /// A call that has replaced a node is judged as that node, so that a chain of replacements stays cheap.
   [[nodiscard]] Proposal propose(std::vector<Node> outputs, const Argument::List& results) const {
     check_own(results);
+    // Without the inner type's name, GCC 12 to 16 destroy its members twice if a later initializer throws.
     Proposal proposal{
-        {.outputs = std::move(outputs), .results = results},
-        needed_calls(results, [&](std::size_t position) { return stands_for.contains(position); }),
-        results};
+        Replacement{.outputs = std::move(outputs), .results = results},
+        needed_calls(results, [&](std::size_t position) { return stands_for.contains(position); }), results};
     const auto renumber = [&](NodeId id) {
       if (!ids.is_new(id)) return id;
       if (const auto old = stands_for.find(ids.position(id)); old != stands_for.end())

@@ -33,11 +33,11 @@ class GzipFile {
   /// Returns 0 at the end.
   std::size_t read(std::span<char> block) {
     const int count = gzread(file_.get(), block.data(), static_cast<unsigned>(block.size()));
-    if (count > 0) return static_cast<std::size_t>(count);
     const int system_error = errno;
     int status = Z_OK;
     const std::string_view message = gzerror(file_.get(), &status);
-    if (status == Z_OK) return 0;
+    // A read may give both data and an error, which zlib 1.3.2 forgets at the next one.
+    if (status == Z_OK) return static_cast<std::size_t>(std::max(count, 0));
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
     if (status == Z_ERRNO) {
       throw InputError(InputError::Kind::unreadable, "",

@@ -132,6 +132,8 @@ class Permissions(CommandTest):
     def test_a_replaced_file_keeps_its_owner(self):
         self.folder.chmod(0o777)
         program, model = shutil.copy(FXPART, self.folder), shutil.copy(EXAMPLE, self.folder)
+        if subprocess.run([program, "--version"], user=NOBODY, capture_output=True).returncode != 0:
+            self.skipTest("another user cannot read the libraries of this build")
         expected = self.run_fxpart("convert", EXAMPLE)[0]
         for writer, owner, old in ((0, NOBODY, "short"), (NOBODY, 0, "short"), (NOBODY, 0, "long" * 100_000)):
             file = self.write("g.json", old)
