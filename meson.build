@@ -13,6 +13,8 @@ python = find_program('python3')
 # GCC 12 raises both of these falsely, inside std::optional and std::string.
 if cpp.get_id() == 'gcc'
   add_project_arguments('-Wno-maybe-uninitialized', '-Wno-restrict', language: 'cpp')
+  # Otherwise GCC 16 drops the stores before a `new` that throws, and a destructor then frees garbage.
+  add_project_arguments(cpp.get_supported_arguments('-fno-assume-sane-operators-new-delete'), language: 'cpp')
 endif
 if get_option('strict_warnings')
   add_project_arguments(
