@@ -78,7 +78,7 @@ class Sites(Report, HoldsNodes[N]):
 
 
 @dataclass
-class Change:
+class Change(HoldsNodes[Any]):
     """One way in which calls differ. `calls` has each one's first node before and after, or None."""
 
     kind: str

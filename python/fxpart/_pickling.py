@@ -6,7 +6,7 @@ import copy
 import pickle
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, SupportsIndex
 
 from ._options import N
@@ -17,24 +17,24 @@ class HoldsNodes(Generic[N]):
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         reduced = super().__reduce_ex__(protocol)
-        node = _first_live_node(list(vars(self).values())) if "torch.fx" in sys.modules else None
-        if node is None or isinstance(reduced, str):
+        graphs = dict.fromkeys(_live_graphs(vars(self))) if "torch.fx" in sys.modules else {}
+        if not graphs or isinstance(reduced, str):
             return reduced
         # The pickler meets each graph's trial once, and before any of its nodes.
-        trial = _trials.get(node.graph) or _trials.setdefault(node.graph, _Trial(node.graph))
+        trials = [_trials.setdefault(graph, _Trial(graph)) for graph in graphs]
         make, arguments, *rest = reduced
-        return (_make_after, (trial, make, arguments), *rest)
+        return (_make_after, (trials, make, arguments), *rest)
 
 
-def _first_live_node(value: object) -> Any:
-    if isinstance(value, dict):
-        value = list(value.items())
-    if isinstance(value, list | tuple):
-        return next(filter(None, map(_first_live_node, value)), None)
-    return value if isinstance(value, sys.modules["torch.fx"].Node) else None
+def _live_graphs(value: object) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _live_graphs(item)
+    elif isinstance(value, sys.modules["torch.fx"].Node):
+        yield value.graph
 
 
-def _make_after(trial: object, make: Callable[..., object], arguments: tuple[object, ...]) -> object:
+def _make_after(trials: object, make: Callable[..., object], arguments: tuple[object, ...]) -> object:
     return make(*arguments)
 
 

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import multiprocessing
 import pickle
+import re
 import shutil
 import warnings
 
@@ -85,9 +86,13 @@ class Pickling(CommandTest):
         self.assertEqual({cls.__name__ for cls in CLASSES - tried if not issubclass(cls, Exception)}, set())
 
     def test_every_class_with_nodes_checks_for_live_ones(self):
-        generic = [cls for cls in CLASSES if dataclasses.is_dataclass(cls) and getattr(cls, "__parameters__", ())]
-        self.assertIn(fxpart.Split, generic)
-        self.assertEqual([cls for cls in generic if not issubclass(cls, HoldsNodes)], [])
+        holders = {
+            cls
+            for cls in filter(dataclasses.is_dataclass, CLASSES)
+            if any(re.search(r"\b(N|Any)\b", field.type) for field in dataclasses.fields(cls))
+        }
+        self.assertLess({fxpart.Split, fxpart.Change}, holders)
+        self.assertEqual([cls for cls in holders if not issubclass(cls, HoldsNodes)], [])
 
     def test_a_copy_equals_its_original(self):
         for answer in self.answers:

@@ -35,8 +35,13 @@ class LivePickling(unittest.TestCase):
         self.assertRaisesRegex(TypeError, "cannot be pickled; write it", pickle.dumps, fxpart.fx.Snapshot(exported))
 
     def test_an_answer_without_nodes_is_plain_data(self):
-        found = fxpart.diff(*(torch.export.export(layers(count), (torch.ones(2),)) for count in (1, 2)))
-        self.assertEqual(str(pickle.loads(pickle.dumps(found))), str(found))
+        found = fxpart.list_sources(torch.export.export(layers(1), (torch.ones(2),)))
+        self.assertEqual(pickle.loads(pickle.dumps(found)), found)
+
+    def test_a_diff_is_refused_for_either_of_its_graphs(self):
+        traced, exported = torch.fx.symbolic_trace(layers(1)), torch.export.export(layers(2), (torch.ones(2),))
+        for pair in ((traced, exported), (exported, traced)):
+            self.assertRaisesRegex(TypeError, "cannot be pickled; keep their names", pickle.dumps, fxpart.diff(*pair))
 
     def test_an_extracted_graph_never_loses_a_live_operators_schema(self):
         graph = torch.fx.Graph()
