@@ -3,7 +3,16 @@ project(
   'cpp',
   version: '0.2.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'debug=false', 'optimization=2', 'default_library=both'],
+  default_options: [
+    'cpp_std=c++20',
+    'warning_level=2',
+    'debug=false',
+    'optimization=2',
+    'default_library=both',
+    # Compiling a few large files takes half the time of many small ones.
+    'unity=on',
+    'unity_size=16',
+  ],
 )
 
 is_top = not meson.is_subproject()

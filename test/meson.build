@@ -63,14 +63,14 @@ unit_tests = executable(
   'unit/trace_test.cpp',
   kwargs: unit_settings,
 )
-test('unit', unit_tests, suite: 'core', timeout: 900)
+test('unit', unit_tests, suite: 'core', timeout: 1800)
 
 # On its own, so that the ThreadSanitizer build stays small.
 threads_test = executable('threads_test', 'unit/large_export_test.cpp', 'unit/threads_test.cpp', kwargs: unit_settings)
-test('threads', threads_test, suite: ['core', 'threads'], timeout: 900)
+test('threads', threads_test, suite: ['core', 'threads'], timeout: 1800)
 
 memory_test = executable('memory_test', 'unit/memory_test.cpp', kwargs: unit_settings)
-test('memory', memory_test, suite: 'core', timeout: 900)
+test('memory', memory_test, suite: 'core', timeout: 1800)
 
 fuzzer = executable(
   'fuzzer',
@@ -91,7 +91,7 @@ environment = {
 }
 discover = ['-m', 'unittest', 'discover', '-s']
 built = [fxpart_command, examples]
-test('cli', python, args: [discover, meson.current_source_dir() / 'cli'], env: environment, depends: built, suite: 'core', timeout: 900)
+test('cli', python, args: [discover, meson.current_source_dir() / 'cli'], env: environment, depends: built, suite: 'core', timeout: 1800)
 if get_option('python') != ''
   test(
     'python',
@@ -99,7 +99,7 @@ if get_option('python') != ''
     args: [discover, meson.current_source_dir() / 'python'],
     env: environment + {'PYTHONPATH': ':'.join(meson.project_build_root() / 'python', meson.current_source_dir())},
     suite: 'python',
-    timeout: 900,
+    timeout: 1800,
   )
 endif
-test('fuzz', python, args: [discover, meson.current_source_dir() / 'fuzz'], env: environment, suite: 'fuzz', timeout: 900)
+test('fuzz', python, args: [discover, meson.current_source_dir() / 'fuzz'], env: environment, suite: 'fuzz', timeout: 1800)

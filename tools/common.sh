@@ -22,8 +22,10 @@ need_packages() {
     command -v sudo >/dev/null || { say "that needs root: apt-get install ${missing[*]}"; exit 2; }
     as_root=(sudo)
   fi
-  "${as_root[@]}" apt-get update -qq </dev/null >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+  # Checks may run side by side, and apt refuses a second caller.
+  flock "$root/tools" "${as_root[@]}" apt-get update -qq </dev/null >&2
+  flock "$root/tools" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
 }
 
 # Runs a command, and shows its output only if it fails.
@@ -35,18 +37,15 @@ quietly() {
 # Installs Node.js and npm unless they are on the PATH.
 need_node() { command -v node >/dev/null && command -v npm >/dev/null || need_packages nodejs npm ca-certificates; }
 
-# Compiling a few large files takes half the time of many small ones.
-joined=(-Dunity=on -Dunity_size=16)
-
 # configure DIRECTORY [MESON OPTION...]
 configure() {
   need_packages "${build_packages[@]}"
   need_node
   command -v meson >/dev/null || { say "install Meson 1.0 or later, Ninja and a C++20 compiler"; exit 2; }
-  [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${joined[@]}" "${@:2}"
+  [[ -f $1/build.ninja ]] || quietly meson setup "$1" "$root" "${@:2}"
 }
 
-# These builds are seldom repeated after an edit, so the library is joined into just two files.
+# These builds are seldom repeated after an edit, so the library is joined into just a few files.
 checked_build=(-Db_lundef=false -Ddefault_library=static -Dunity_size=70)
 
 need_clang() { need_packages clang-19 libclang-rt-19-dev llvm-19; }

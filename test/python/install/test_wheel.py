@@ -43,8 +43,8 @@ class Wheel(InstallTest):
             self.assertIn("TERMS AND CONDITIONS FOR USE, REPRODUCTION, AND DISTRIBUTION", texts[name])
 
     def test_a_library_without_a_licence_text_stops_the_build(self):
-        zipfile.ZipFile(WHEEL).extractall(self.folder)
-        shutil.rmtree(self.folder / "fxpart.libs")
+        wheel = zipfile.ZipFile(WHEEL)
+        wheel.extractall(self.folder, [name for name in wheel.namelist() if name.startswith("fxpart/")])
         (self.folder / "fxpart.libs").mkdir()
         self.write("fxpart.libs/libstray-0123abcd.so.1", "")
         command = sys.executable, ROOT / "tools" / "licenses.py", "copied", self.folder, self.folder
