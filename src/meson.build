@@ -256,7 +256,6 @@ libfxpart = library(
   override_options: ['unity_size=@0@'.format(unity_size)],
   include_directories: public_headers,
   cpp_args: library_args,
-  cpp_pch: get_option('unity') == 'off' ? 'pch/common.hpp' : [],
   dependencies: private_deps,
   gnu_symbol_visibility: hides_symbols ? 'inlineshidden' : 'default',
   version: meson.project_version(),

@@ -23,7 +23,7 @@ void WriteBehind::write(std::string_view bytes) {
   wait();
   in_flight_.swap(gathered_);
   gathered_.clear();
-  flight_ = std::async([this, start = start_] { system::write_at(descriptor_, start, in_flight_); });
+  flight_.start([this, start = start_] { system::write_at(descriptor_, start, in_flight_); });
   start_ += in_flight_.size();
 }
 
@@ -33,7 +33,7 @@ void WriteBehind::finish() {
 }
 
 void WriteBehind::wait() {
-  if (flight_.valid()) flight_.get();
+  if (flight_.is_pending()) flight_.get();
 }
 
 }  // namespace fxpart

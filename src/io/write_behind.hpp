@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <future>
 #include <string>
 #include <string_view>
+
+#include "support/background.hpp"
 
 namespace fxpart {
 
@@ -32,7 +33,7 @@ class WriteBehind {
   std::string gathered_;
   std::string in_flight_;
   /// Last, so that the thread is joined before its buffer goes.
-  std::future<void> flight_;
+  Background<void> flight_;
 };
 
 }  // namespace fxpart

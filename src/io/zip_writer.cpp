@@ -9,11 +9,11 @@
 #include <ctime>
 #include <deque>
 #include <exception>
-#include <future>
 #include <memory>
 #include <system_error>
 
 #include "io/write_behind.hpp"
+#include "support/background.hpp"
 
 namespace fxpart {
 namespace {
@@ -62,8 +62,8 @@ class BatchReader {
 
   /// Valid until the next call. Empty at the end.
   std::string_view next() {
-    const std::string_view batch = ahead_.valid() ? ahead_.get() : read();
-    if (batch.size() + EntryStream::block_size > batch_size) ahead_ = std::async([this] { return read(); });
+    const std::string_view batch = ahead_.is_pending() ? ahead_.get() : read();
+    if (batch.size() + EntryStream::block_size > batch_size) ahead_.start([this] { return read(); });
     return batch;
   }
 
@@ -85,7 +85,7 @@ class BatchReader {
   std::array<std::string, 2>& buffers_;
   std::size_t batches_ = 0;
   /// Last, so that the thread is joined first.
-  std::future<std::string_view> ahead_;
+  Background<std::string_view> ahead_;
 };
 
 struct EntrySource {

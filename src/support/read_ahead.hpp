@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "support/background.hpp"
+
 namespace fxpart {
 
 /// Runs numbered tasks on a second thread and hands their results over in order. While the next result is not
@@ -24,7 +26,7 @@ class ReadAhead {
       jobs_.emplace_back([this, number](std::size_t thread) { return task_(number, thread); });
       results_.push_back(jobs_.back().get_future());
     }
-    second_thread_ = std::async([this] {
+    second_thread_.start([this] {
       while (run_one(1)) {
       }
     });
@@ -58,7 +60,7 @@ class ReadAhead {
   std::atomic<std::size_t> started_ = 0;
   std::size_t taken_ = 0;
   /// Last, so that the thread is joined before anything else is destroyed.
-  std::future<void> second_thread_;
+  Background<void> second_thread_;
 };
 
 }  // namespace fxpart

@@ -15,7 +15,7 @@ from command import EXAMPLE, FXPART, CommandTest
 class Memory(CommandTest):
     def capped(self, megabytes, *args, **options):
         cap = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (megabytes << 20,) * 2)
-        return subprocess.run([FXPART, *args], stdout=subprocess.PIPE, preexec_fn=cap, **options)
+        return subprocess.run([FXPART, *args], stdout=subprocess.PIPE, preexec_fn=cap, timeout=120, **options)
 
     def least_that_runs(self):
         return next(m for m in range(8, 500) if self.capped(m, "info", EXAMPLE, stderr=subprocess.PIPE).returncode == 0)

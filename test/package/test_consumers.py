@@ -169,8 +169,10 @@ class Subproject(CommandTest):
         self.write("consumer/subprojects/fxpart.wrap", WRAP.format(url=commit_working_tree(self.folder / "upstream")))
         self.write("consumer/meson.build", MESON_PROJECT)
         self.write("consumer/main.cpp", PRINT_PARTITIONS)
+        # Joining the sources saves minutes, and `Installed` has compiled each on its own.
+        joined = ("-Dunity=subprojects", "-Dunity_size=70")
         # Meson would otherwise take a copy that is installed on this machine.
-        call("meson", "setup", "out", "--force-fallback-for=fxpart", cwd=project)
+        call("meson", "setup", "out", "--force-fallback-for=fxpart", *joined, cwd=project)
         call("meson", "compile", "-C", "out", cwd=project)
         self.assertEqual(call(project / "out" / "main", EXAMPLE, cwd=project), README_PARTITIONS)
         built = {folder.name for folder in (project / "out" / "subprojects" / "fxpart").iterdir()}
