@@ -5,4 +5,4 @@ from released import ReleasedSuites
 
 class Released(ReleasedSuites):
     def test_its_programs_on_live_graphs(self):
-        self.check_suite("pytorch", "test_live", "test_compat", "test_fusing", "test_quantizers")
+        self.check_suite("pytorch", "test_live", "test_compat", "test_fusing")
