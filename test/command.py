@@ -18,6 +18,12 @@ def fixture(name):
     return FIXTURES / f"{name}.torch2.13.pt2"
 
 
+def needs_viewer(test):
+    """Skips a test or a class of them if the command was built without the viewer."""
+    refusal = subprocess.run([FXPART, "view", EXAMPLE, "-o", "-"], capture_output=True).stderr
+    return unittest.skipIf(b"no viewer" in refusal, "built without the viewer")(test)
+
+
 def read_terminal(screen, until=None):
     """Reads up to the text `until`, or until the other side closes. A terminal hands one write over in pieces."""
     text = b""

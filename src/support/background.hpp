@@ -8,7 +8,7 @@
 namespace fxpart {
 
 /// One task at a time on a second thread. If no thread can be started, `get` runs the task. `std::async`
-/// promises the same, but libc++'s waits for ever in that case.
+/// need not do that, and libc++'s waits for ever instead.
 template <class Result>
 class Background {
  public:

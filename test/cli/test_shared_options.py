@@ -1,10 +1,9 @@
 """An option means the same in every command that has it, and is in every command where it makes sense."""
 
 import re
-import unittest
 
-from command import EXAMPLE, CommandTest, fixture
-from test_view import HAS_VIEWER, data_of
+from command import EXAMPLE, CommandTest, fixture, needs_viewer
+from test_view import data_of
 
 SELECTION = {"--module", "--exclude-module", "--class", "--exclude-class"}
 SAFE_MATCHING = {"--through", "--exact-order", "--operators-only", "--decomposed", "--budget"}
@@ -141,7 +140,7 @@ class Queries(CommandTest):
         ):
             self.assertNotEqual(self.ask(*command, EXAMPLE), self.ask(*command, EXAMPLE, flag), command)
 
-    @unittest.skipUnless(HAS_VIEWER, "built without the viewer")
+    @needs_viewer
     def test_the_page_takes_the_same_options(self):
         for file, options, added in (
             (EXAMPLE, ["--pattern", "conv2d(hardswish(x))"], ["--allow-escapes"]),

@@ -1,9 +1,7 @@
 """A call that spans a no_grad block has a partition in each graph, and counts once."""
 
-import unittest
-
-from command import CommandTest
-from test_view import HAS_VIEWER, data_of
+from command import CommandTest, needs_viewer
+from test_view import data_of
 
 IN_NET = {
     "nn_module_stack": [["net", "net", "my.Net"]],
@@ -52,7 +50,7 @@ class SpanningCalls(CommandTest):
         self.assertIn("that of calls is 1", self.run_fxpart(*command, 2)[1])
         self.assertIn("calls (in 2 partitions) is 1, not 3", self.run_fxpart(*command, 3, status=1)[1])
 
-    @unittest.skipUnless(HAS_VIEWER, "built without the viewer")
+    @needs_viewer
     def test_the_viewer_is_told_which_partitions_are_one_call(self):
         (overlay,) = data_of(self.run_fxpart("view", self.file, "-s", "Net", "-o", "-")[0])["overlays"]
         self.assertEqual(overlay["summary"], [["Calls", "1"], ["Partitions", "2"]])

@@ -3,19 +3,15 @@
 import json
 import re
 import shutil
-import subprocess
-import unittest
 
-from command import EXAMPLE, FXPART, ROOT, CommandTest, fixture
-
-HAS_VIEWER = b"no viewer" not in subprocess.run([FXPART, "view", EXAMPLE, "-o", "-"], capture_output=True).stderr
+from command import EXAMPLE, ROOT, CommandTest, fixture, needs_viewer
 
 
 def data_of(page):
     return json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
 
 
-@unittest.skipUnless(HAS_VIEWER, "built without the viewer")
+@needs_viewer
 class View(CommandTest):
     def test_the_page_is_one_file_and_the_same_each_time(self):
         file = self.folder / "graph.html"

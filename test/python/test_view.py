@@ -1,15 +1,10 @@
 """The options of `fxpart.view` that take other graphs and results. The page itself is tested in viewer/test."""
 
-import subprocess
-import unittest
-
 import fxpart
-from command import EXAMPLE, FXPART, CommandTest, fixture
-
-HAS_VIEWER = b"no viewer" not in subprocess.run([FXPART, "view", EXAMPLE, "-o", "-"], capture_output=True).stderr
+from command import EXAMPLE, CommandTest, fixture, needs_viewer
 
 
-@unittest.skipUnless(HAS_VIEWER, "built without the viewer")
+@needs_viewer
 class View(CommandTest):
     def assert_same_page(self, page, *arguments):
         self.assertTrue(page.html == self.run_fxpart("view", *arguments, "-o", "-")[0], arguments)
