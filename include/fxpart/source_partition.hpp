@@ -82,12 +82,14 @@ std::vector<SourceCount> list_sources(const Graph& graph, const Context& context
                                       const NodeFilter& filter_fn = {});
 std::vector<SourceCount> list_sources(const Graph& graph, Compat compat, const NodeFilter& filter_fn = {});
 
-/// The classes of a graph that seem to derive from the class `wanted`, which does not find their calls. No
-/// file records base classes, so this is a guess. For a `torch.nn` layer, they are those that call its
-/// function themselves, and have its name within theirs or pass their own `weight`. For another class, they
-/// are those whose names end in its name, and that neither hold it nor lie inside it.
-std::vector<SourceCount> likely_subclasses(const Graph& graph, const Source& wanted,
-                                           const Context& context = {}, const NodeFilter& filter_fn = {});
+/// For each of `wanted`, the classes of a graph that seem to derive from it, and whose calls it does not
+/// find. No file records base classes, so this is a guess. For a `torch.nn` layer, they are those that call
+/// its function themselves, and have its name within theirs or pass their own `weight`. For another class,
+/// they are those whose names end in its name, and that neither hold it nor lie inside it. A source that is
+/// no class has none.
+std::vector<std::vector<SourceCount>> likely_subclasses(const Graph& graph, const std::vector<Source>& wanted,
+                                                        const Context& context = {},
+                                                        const NodeFilter& filter_fn = {});
 
 /// Those of `available` that are spelled most nearly as `wanted`.
 std::vector<SourceCount> near_sources(const Source& wanted, const std::vector<SourceCount>& available);

@@ -1,6 +1,7 @@
 // Guesses at subclasses, since no file records what a class derives from.
 
 #include <algorithm>
+#include <optional>
 
 #include "fxpart/source_partition.hpp"
 #include "graph/module_stack.hpp"
@@ -37,48 +38,83 @@ ClassNameSet acting_as_layer(std::string_view layer, std::span<const Node> funct
   return found;
 }
 
+/// Reads a graph's classes once, for any number of questions.
+class SubclassFinder {
+ public:
+  SubclassFinder(const Graph& graph, const Operators& operators, const Context& context)
+      : renamer_(operators.renamer()), finder_(graph, operators, context) {
+    for (const auto& [spelling, calls] : detail::GraphStorage::of(graph).index.calls_by_class) {
+      if (calls.empty() || !looks_like_class(spelling)) continue;
+      const auto name = names_.insert(expand_short_form(renamer_.rename(spelling, graph[calls.front()])));
+      classes_.push_back({*name.first, calls});
+    }
+  }
+
+  std::vector<SourceCount> of(const std::string& base, const NodeFilter& filter_fn) {
+    std::vector<SourceCount> found;
+    for (const std::string& name : candidates(base)) {
+      if (class_matches(base, name)) continue;
+      const SourcePartitions calls = finder_.partitions({Source::module_class(name)}, filter_fn);
+      const std::vector<SourcePartition>& partitions = calls.entries.front().partitions;
+      if (partitions.empty()) continue;
+      if (!speller_) speller_.emplace(names_);
+      found.push_back({speller_->spell(name), SourceKind::module_class, partitions.size(),
+                       first_nodes_of_calls(partitions).size()});
+    }
+    std::ranges::sort(found, {}, &SourceCount::source);
+    return found;
+  }
+
+ private:
+  struct CalledClass {
+    std::string_view name;
+    std::span<const NodeId> calls;
+  };
+
+  ClassNameSet candidates(const std::string& base) {
+    const bool is_bare = text::qualifier(base).empty();
+    const auto family = family_of_layer(is_bare ? "nn." + base : base);
+    if (!family) return named_after(base);
+    const auto calls = finder_.families().find(*family);
+    if (calls == finder_.families().end()) return {};
+    return acting_as_layer(text::last_part(base), calls->second, renamer_);
+  }
+
+  /// The classes whose names end in that of `base`. One that holds it, or lies inside it, is related by
+  /// composition instead.
+  ClassNameSet named_after(const std::string& base) {
+    const std::string_view short_name = text::last_part(base);
+    const std::vector<NodeId> base_calls = finder_.index().in_class(base).calls;
+    const auto is_in_base = [&](NodeId call) { return std::ranges::binary_search(base_calls, call); };
+    ClassNameSet found;
+    for (const auto& [name, calls] : classes_) {
+      if (name.ends_with(short_name) && std::ranges::none_of(calls, is_in_base)) found.emplace(name);
+    }
+    return found;
+  }
+
+  const Renamer& renamer_;
+  CallFinder finder_;
+  ClassNameSet names_;
+  std::vector<CalledClass> classes_;
+  std::optional<ClassSpeller> speller_;
+};
+
 }  // namespace
 
-std::vector<SourceCount> likely_subclasses(const Graph& graph, const Source& wanted, const Context& context,
-                                           const NodeFilter& filter_fn) {
+std::vector<std::vector<SourceCount>> likely_subclasses(const Graph& graph, const std::vector<Source>& wanted,
+                                                        const Context& context, const NodeFilter& filter_fn) {
   const Context quiet{.rules = context.rules, .cancellation = context.cancellation};
   const Operators operators(graph, quiet);
-  const std::vector<Wanted> meanings = resolve(wanted, operators, quiet.rules);
-  if (meanings.size() != 1 || meanings.front().kind != SourceKind::module_class) return {};
-  const std::string& base = meanings.front().name;
-  const std::string_view short_name = text::last_part(base);
-  CallFinder finder(graph, operators, quiet);
-
-  const bool is_bare = text::qualifier(base).empty();
-  const auto family = family_of_layer(is_bare ? "nn." + base : base);
-  ClassNameSet candidates;
-  if (const auto calls = family ? finder.families().find(*family) : finder.families().end();
-      calls != finder.families().end()) {
-    candidates = acting_as_layer(short_name, calls->second, operators.renamer());
+  SubclassFinder subclasses(graph, operators, quiet);
+  std::vector<std::vector<SourceCount>> found;
+  found.reserve(wanted.size());
+  for (const Source& source : wanted) {
+    context.cancellation.poll();
+    const std::vector<Wanted> meanings = resolve(source, operators, quiet.rules);
+    const bool is_class = meanings.size() == 1 && meanings.front().kind == SourceKind::module_class;
+    found.push_back(is_class ? subclasses.of(meanings.front().name, filter_fn) : std::vector<SourceCount>());
   }
-  const std::vector<NodeId> base_calls = finder.index().in_class(base).calls;
-  const auto is_in_base = [&](NodeId call) { return std::ranges::binary_search(base_calls, call); };
-  ClassNameSet classes;
-  for (const auto& [spelling, calls] : detail::GraphStorage::of(graph).index.calls_by_class) {
-    if (calls.empty() || !looks_like_class(spelling)) continue;
-    const std::string name = expand_short_form(operators.renamer().rename(spelling, graph[calls.front()]));
-    classes.insert(name);
-    // A class that holds the wanted one, or lies inside it, is related by composition.
-    if (!family && text::last_part(name).ends_with(short_name) && std::ranges::none_of(calls, is_in_base))
-      candidates.insert(name);
-  }
-
-  ClassSpeller speller(classes);
-  std::vector<SourceCount> found;
-  for (const std::string& name : candidates) {
-    if (class_matches(base, name)) continue;
-    const SourcePartitions calls = finder.partitions({Source::module_class(name)}, filter_fn);
-    const std::vector<SourcePartition>& partitions = calls.entries.front().partitions;
-    if (partitions.empty()) continue;
-    found.push_back({speller.spell(name), SourceKind::module_class, partitions.size(),
-                     first_nodes_of_calls(partitions).size()});
-  }
-  std::ranges::sort(found, {}, &SourceCount::source);
   return found;
 }
 

@@ -228,6 +228,19 @@ class Subclasses(CommandTest):
         )
         self.assertEqual(self.noted("partitions", file, "-s", "Block"), ["GatedBlock (1)"])
 
+    def test_each_of_several_sources_gets_its_own(self):
+        file = self.model(
+            (["my.Block"], "add", "a"),
+            (["my.GatedBlock"], "mul", "a"),
+            (["my.LoRALinear"], "linear", "base"),
+            (["my.TiedHead"], "sub", "a"),
+        )
+        notes = self.run_fxpart("partitions", file, "-s", "aten.add,Head,nn.ReLU,Block,Head,nn.Linear")[1]
+        self.assertEqual(
+            re.findall(r"note: (\S+) does not find .* may be such: (.*?);", notes),
+            [("Head", "TiedHead (1)"), ("Block", "GatedBlock (1)"), ("nn.Linear", "LoRALinear (1)")],
+        )
+
     def test_a_model_without_any_gets_no_note(self):
         for file in (EXAMPLE, fixture("classifier.core"), fixture("classifier.strict")):
             classes = [found["source"] for found in self.ask("sources", file)["sources"] if found["kind"] == "class"]

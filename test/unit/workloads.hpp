@@ -44,7 +44,9 @@ inline Workloads query_workloads(const Graph& graph) {
        }},
       {"list_sources", [=](const Context& context) { return to_text(list_sources(graph, context)); }},
       {"likely_subclasses",
-       [=](const Context& context) { return to_text(likely_subclasses(graph, "nn.Linear", context)); }},
+       [=](const Context& context) {
+         return to_text(likely_subclasses(graph, {"nn.Linear"}, context).front());
+       }},
       {"call_tree", [=](const Context& context) { return to_text(call_tree(graph, {}, context)); }},
       {"find_sequential_partitions",
        [=](const Context& context) {

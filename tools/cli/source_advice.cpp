@@ -99,13 +99,18 @@ fields::Record explain_empty_sources(Session& session, const SourcePartitions& f
 
 void note_subclasses(Session& session, const std::vector<Source>& sources, const NodeFilter& filter) {
   // PyTorch's own answer goes by other metadata, in which those classes may not be found.
-  if (compat_of(session.options())) return;
+  if (compat_of(session.options()) || sources.empty()) return;
   std::set<std::string_view> asked;
   for (const Source& source : sources) asked.insert(short_name(source.text()));
-  std::set<std::string_view> noted;
+  std::set<std::string_view> seen;
+  std::vector<Source> searched;
   for (const Source& source : sources | std::views::take(most_searches)) {
-    if (!noted.insert(source.name()).second) continue;
-    std::vector<SourceCount> missed = likely_subclasses(session.graph(), source, session.context(), filter);
+    if (seen.insert(source.name()).second) searched.push_back(source);
+  }
+  auto subclasses = likely_subclasses(session.graph(), searched, session.context(), filter);
+  for (std::size_t i = 0; i < searched.size(); ++i) {
+    const Source& source = searched[i];
+    std::vector<SourceCount>& missed = subclasses[i];
     std::erase_if(missed, [&](const SourceCount& other) {
       return short_name(other.source) != short_name(source.text()) &&
              asked.contains(short_name(other.source));
