@@ -5,6 +5,7 @@ import functools
 import re
 import unittest
 import warnings
+from unittest import mock
 
 import fxpart
 import torch
@@ -14,6 +15,7 @@ from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import get_symmetri
 from fxpart.quantizer import PresetQuantizer
 from quantizing import Net, export, quantize
 from torch import nn
+from torchao.kernel import intmm
 from zoo import language
 
 MODELS = {
@@ -96,13 +98,20 @@ class Transformer(unittest.TestCase):
             self.assertEqual([edge.tensor.meta["val"].shape[edge.axis] for edge in edges], [7] * 4)
 
     def test_linears_over_tensor_subclasses(self):
-        for setting in (
-            ao.Int8WeightOnlyConfig(),
-            ao.Int8DynamicActivationInt8WeightConfig(),
-            ao.Int8DynamicActivationIntxWeightConfig(),
-            ao.Float8WeightOnlyConfig(),
+        # On a processor with VNNI and without AMX, torchao shifts the input to uint8 and corrects the product.
+        for setting, has_vnni in (
+            (ao.Int8WeightOnlyConfig(), False),
+            (ao.Int8DynamicActivationInt8WeightConfig(), False),
+            (ao.Int8DynamicActivationInt8WeightConfig(), True),
+            (ao.Int8DynamicActivationIntxWeightConfig(), False),
+            (ao.Float8WeightOnlyConfig(), False),
         ):
-            with self.subTest(type(setting).__name__), warnings.catch_warnings(action="ignore"):
+            with (
+                self.subTest(type(setting).__name__, has_vnni=has_vnni),
+                mock.patch.object(intmm, "_cpu_is_vnni_supported", return_value=has_vnni),
+                mock.patch.object(intmm, "_cpu_is_amx_tile_supported", return_value=False),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 layers = nn.Sequential(nn.Linear(32, 32)).eval()
                 ao.quantize_(layers, setting)
                 default = export(layers, (torch.randn(2, 4, 32),))
