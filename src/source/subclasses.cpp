@@ -106,14 +106,16 @@ std::vector<std::vector<SourceCount>> likely_subclasses(const Graph& graph, cons
                                                         const Context& context, const NodeFilter& filter_fn) {
   const Context quiet{.rules = context.rules, .cancellation = context.cancellation};
   const Operators operators(graph, quiet);
-  SubclassFinder subclasses(graph, operators, quiet);
+  std::optional<SubclassFinder> subclasses;
   std::vector<std::vector<SourceCount>> found;
   found.reserve(wanted.size());
   for (const Source& source : wanted) {
     context.cancellation.poll();
     const std::vector<Wanted> meanings = resolve(source, operators, quiet.rules);
-    const bool is_class = meanings.size() == 1 && meanings.front().kind == SourceKind::module_class;
-    found.push_back(is_class ? subclasses.of(meanings.front().name, filter_fn) : std::vector<SourceCount>());
+    std::vector<SourceCount>& of_source = found.emplace_back();
+    if (meanings.size() != 1 || meanings.front().kind != SourceKind::module_class) continue;
+    if (!subclasses) subclasses.emplace(graph, operators, quiet);
+    of_source = subclasses->of(meanings.front().name, filter_fn);
   }
   return found;
 }

@@ -11,7 +11,8 @@
 namespace fxpart::cli {
 namespace {
 
-/// Each search for advice reads the whole graph, so only the first of a long list of sources get one.
+/// A search for advice compares a source with every name in the graph, so only the first of a long list of
+/// sources get one.
 constexpr std::size_t most_searches = 100;
 
 std::vector<Source> sources_without_partitions(const SourcePartitions& found) {
